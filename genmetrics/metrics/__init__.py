@@ -1,0 +1,1 @@
+"""Fits, norms, margins and PAC-Bayes searches become named numbers."""

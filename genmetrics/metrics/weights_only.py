@@ -1,0 +1,143 @@
+"""`analyze` and `fit`: the metrics that need no data."""
+
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from threadpoolctl import ThreadpoolController
+from tqdm.auto import tqdm
+
+from genmetrics.errors import InputError, check_device, choose
+from genmetrics.metrics import catalogue
+from genmetrics.metrics.layers import DERIVED, DETAILS, Row, join_notes, measure_matrix, needs_of, summarise
+from genmetrics.spectra.eigenvalues import working_bytes
+from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES, fit_families
+from genmetrics.spectra.reading import checked_eigenvalues, read_eigenvalues
+from genmetrics.weights.matrices import Matrix, load_weights, match_initial
+from genmetrics.weights.sources import label
+
+MOST_THREADS = 8  # each holds a matrix; further cores go to the BLAS inside them
+
+
+@dataclass(frozen=True)
+class Analysis:
+    summary: pd.Series  # a value per metric
+    layers: pd.DataFrame  # a row per matrix
+    skipped: pd.DataFrame  # a row per tensor that was left out, with the reason
+    counts: pd.Series  # how many matrices had a value, per metric
+    note: str  # why some had none
+    coverage: float  # the share of the parameters that lie in the matrices
+    parameters: int
+    spectra: dict[str, np.ndarray]  # ascending eigenvalues per matrix
+
+
+def chosen_metrics(metrics: str | Iterable[str] | None, has_init: bool) -> list[str]:
+    init = ["init"] * has_init
+    if metrics is not None and [name.lower() for name in catalogue.as_list(metrics)] == ["all"]:
+        return catalogue.needing_only("vectors", "shuffle", *init)
+    names = catalogue.resolve(metrics or []) or catalogue.needing_only(*init)
+    for name in names:
+        if "model" in catalogue.METRICS[name].needs:
+            raise InputError(f"{name} needs a model that can run, not its weights alone; use genmetrics.measure.")
+        if "init" in catalogue.METRICS[name].needs and not has_init:
+            raise InputError(f"{name} needs the initial weights; give them as init.")
+    return names
+
+
+def _threads(matrices: Sequence[Matrix], vectors: bool, cores: int) -> int:
+    """A matrix per thread is faster than threads inside the eigensolver, as far as memory allows."""
+    largest = max(matrices, key=lambda matrix: working_bytes(matrix.shape, vectors))
+    needed, available = working_bytes(largest.shape, vectors), psutil.virtual_memory().available
+    if needed > available:
+        raise InputError(
+            f"{largest.name} is {largest.shape[0]} × {largest.shape[1]} and needs {needed / 1e9:.1f} GB, "
+            f"over the limit of {available / 1e9:.1f} GB of free memory; leave it out with an exclude pattern."
+        )
+    return min(cores, MOST_THREADS, len(matrices), available // needed)
+
+
+def analyze(
+    source: Any,
+    *,
+    init: Any = None,
+    metrics: str | Iterable[str] | None = None,
+    convention: str = "published",
+    xmin: str = "peak",
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    device: str = "cpu",
+    progress: bool = False,
+) -> Analysis:
+    """Measure a model from its weights, one matrix at a time.
+
+    `source` and `init` are each a file, a folder, a Hub id, a torch module, a state dict or an array. By default
+    the metrics are those that need only eigenvalues; "all" adds those that need eigenvectors or a shuffle.
+    `xmin` is the rule for the E-TPL and EXP fits. `include` and `exclude` are glob patterns for matrix names.
+    """
+    names = chosen_metrics(metrics, init is not None)
+    convention, xmin = choose("convention", convention, CONVENTIONS), choose("xmin rule", xmin, XMIN_RULES)
+    check_device(device)
+    include, exclude = ([patterns] if isinstance(patterns, str) else patterns or () for patterns in (include, exclude))
+    weights = load_weights(source, include, exclude, progress)
+    matrices = weights.matrices
+    initial = None if init is None else match_initial(weights, init, progress)
+
+    def work(number: int) -> tuple[Row, np.ndarray]:
+        start = None if initial is None else initial[number].read()
+        return measure_matrix(matrices[number].read(), start, names, convention, xmin, device)
+
+    blas = ThreadpoolController().select(user_api="blas")
+    cores = min((library["num_threads"] for library in blas.info()), default=os.cpu_count() or 1)
+    threads = _threads(matrices, "vectors" in needs_of(names), cores)
+    # The costliest go first, so that no thread is left with a large one at the end.
+    order = sorted(range(len(matrices)), key=lambda i: -min(matrices[i].shape) ** 2 * max(matrices[i].shape))
+    with blas.limit(limits=cores // threads), ThreadPoolExecutor(threads) as pool:
+        finished = (pool.map if threads > 1 else map)(work, order)
+        if progress:
+            finished = iter(tqdm(finished, label(source), len(order), leave=False, unit="matrix", disable=None))
+        results = dict(zip(order, finished, strict=True))
+    rows = [results[number][0] for number in range(len(matrices))]
+
+    columns = list(dict.fromkeys(DERIVED.get(name, name) for name in names))
+    columns += [detail for family, details in DETAILS.items() if family in needs_of(names) for detail in details]
+    layers = pd.DataFrame([row.values for row in rows], columns=columns, dtype=float)
+    layers.insert(0, "layer", [matrix.name for matrix in matrices])
+    layers.insert(1, "rows", [matrix.shape[0] for matrix in matrices])
+    layers.insert(2, "columns", [matrix.shape[1] for matrix in matrices])
+    layers["note"] = ["; ".join(filter(None, [m.note, row.note()])) for m, row in zip(matrices, rows, strict=True)]
+    summary, counts, notes = summarise(rows, names)
+    return Analysis(
+        summary=pd.Series(summary, name=label(source)),
+        layers=layers,
+        skipped=pd.DataFrame(weights.skipped, columns=["layer", "shape", "note"]),
+        counts=pd.Series(counts),
+        note="; ".join(filter(None, [weights.note, *dict.fromkeys(m.note for m in matrices), join_notes(notes)])),
+        coverage=weights.coverage,
+        parameters=weights.parameters,
+        spectra={matrix.name: results[number][1] for number, matrix in enumerate(matrices)},
+    )
+
+
+def fit(eigenvalues: Any, *, convention: str = "published", xmin: str | float = "peak") -> pd.DataFrame:
+    """Fit x^-exponent · e^(-rate·x) to eigenvalues (a sequence, or a .npy or text file): a row each for pl, e_tpl, exp.
+
+    A rule for `xmin` applies to E-TPL and EXP, while the power law tries every eigenvalue. A number applies to all.
+    """
+    convention = choose("convention", convention, CONVENTIONS)
+    try:
+        xmin = float(xmin)
+    except ValueError:
+        xmin = choose("xmin rule (or number)", str(xmin), XMIN_RULES)
+    if isinstance(xmin, float) and not 0 < xmin < np.inf:
+        raise InputError(f"xmin must be a positive number, not {xmin}.")
+    if isinstance(eigenvalues, str | os.PathLike):
+        eigenvalues = read_eigenvalues(Path(eigenvalues))
+    fits = fit_families(checked_eigenvalues(eigenvalues), convention, xmin)
+    table = pd.DataFrame([asdict(one) for one in fits.values()], index=pd.Index(list(fits), name="family"))
+    return table.astype({"tail": "Int64"})

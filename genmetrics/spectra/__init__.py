@@ -1,0 +1,1 @@
+"""A matrix becomes eigenvalues, and eigenvalues become fits."""

@@ -1,0 +1,178 @@
+"""A study file, checked and expanded into the settings of its runs."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from genmetrics.errors import InputError, unknown
+from genmetrics.files import read_text
+from genmetrics.locations import data_folders
+from genmetrics.translation.corpora import BUILT_IN, Recipe, own_corpus
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Files = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=2)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Settings(Strict):
+    """One run. The defaults are the protocol of the book's own studies."""
+
+    corpus: Name = "multi30k"
+    samples: Count | Literal["all"] = "all"
+    lr_factor: Annotated[float, Field(gt=0)] = 0.5
+    width: Annotated[int, Field(ge=10, multiple_of=2)] = 64
+    depth: Count = 2
+    dropout: Share = 0.1
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    epochs: Count = 20
+    head_size: Count = 16
+    batch_tokens: Count = 1000
+    warmup: Count = 400
+    label_smoothing: Share = 0.1
+    vocabulary: Annotated[int, Field(ge=10)] = 2000
+    precision: Literal["float32", "bfloat16"] = "float32"
+
+
+class OwnCorpus(Strict):
+    train: Files
+    validation: Files | None = None
+    test: Files | None = None
+    shifted: dict[Name, Files] = {}
+    columns: tuple[Count, Count] = (1, 2)
+
+
+class Design(Strict):
+    grid: dict[str, Any] = {}
+    one_at_a_time: dict[str, Any] = {}
+    spectra: Literal["final", "all"] = "final"
+
+
+class StudyFile(Strict):
+    description: str = ""
+    corpora: dict[Name, OwnCorpus] = {}
+    settings: dict[str, Any] = {}
+    designs: Annotated[list[Design], BeforeValidator(_listed), Field(min_length=1)] = [Design()]
+    device: str = "cpu"
+    keep_weights: Literal["none", "final", "all"] = "none"
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    file: StudyFile
+    runs: dict[Settings, bool]  # in the order of the file; True where every epoch's eigenvalues are stored
+    recipes: dict[str, Recipe]
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML lets a repeated key silently replace the first. In a study that would drop runs."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value]
+        for number, (key, _) in enumerate(node.value):
+            if key.value in names[:number]:
+                raise InputError(f"Line {key.start_mark.line + 1} repeats the key {key.value!r}.")
+        return super().construct_mapping(node, deep)
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def _validate(model: type[Model], content: Any) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as failure:
+        error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        place = error["loc"][:1] if model is Settings else error["loc"]
+        if error["type"] == "extra_forbidden":
+            owner = {"corpora": OwnCorpus, "designs": Design}[str(place[0])] if len(place) > 1 else model
+            raise unknown("setting" if model is Settings else "key", place[-1], owner.model_fields) from None
+        where = ".".join(map(str, place)) or "the file"
+        if error["type"] == "missing":
+            raise InputError(f"{where} is missing.") from None
+        wanted = "Input should be keys with values" if error["type"] in ("model_type", "dict_type") else error["msg"]
+        raise InputError(f"{where} is {error['input']!r:.60}: {wanted.replace('Input', 'it', 1)}.") from None
+
+
+def _expand(shared: dict[str, Any], design: Design) -> list[Settings]:
+    """Lists are crossed, the first slowest. `one_at_a_time` adds runs that differ from those in one setting."""
+    base = design.grid | {name: values for name, values in shared.items() if name not in design.grid}
+    runs = []
+    for change in [{}, *({name: values} for name, values in design.one_at_a_time.items())]:
+        axes = {name: _listed(values) for name, values in (base | change).items()}
+        for name, values in axes.items():
+            if not values or any(isinstance(value, bool) for value in values):
+                raise InputError(f"{name} is {(base | change)[name]!r}: it should be a value or a list of values.")
+        runs += [_validate(Settings, dict(zip(axes, point, strict=True))) for point in itertools.product(*axes.values())]
+    return runs
+
+
+def _recipe(name: str, file: StudyFile, folder: Path) -> Recipe:
+    if name not in file.corpora:
+        if name not in BUILT_IN:
+            raise unknown("corpus", name, [*file.corpora, *BUILT_IN])
+        return BUILT_IN[name]
+    own = file.corpora[name]
+    if taken := {"train", "val", "test", "batch", "other", "shifted"} & set(own.shifted):
+        raise InputError(f"A shifted set cannot be called {taken.pop()!r}, which names other columns.")
+    if own.columns[0] == own.columns[1]:
+        raise InputError(f"The source and the target of {name} are both column {own.columns[0]}.")
+
+    def paths(names: list[str]) -> list[Path]:
+        found = [folder / Path(name).expanduser() for name in names]
+        if missing := [path for path in found if not path.is_file()]:
+            raise InputError(f"There is no file {missing[0]} (paths start from the study file's folder).")
+        return found
+
+    splits = {"train": own.train, "val": own.validation, "test": own.test}
+    return own_corpus(
+        {split: paths(names) for split, names in splits.items() if names},
+        {split: paths(names) for split, names in own.shifted.items()},
+        own.columns,
+    )
+
+
+def study_file(name: str | Path) -> Path:
+    """A name is tried as a path, then among the studies of the enclosing compendium, then of the package."""
+    if (path := Path(name).expanduser()).is_file():
+        return path
+    known = {file.stem: file for folder in reversed(data_folders()) for file in (folder / "studies").glob("*.y*ml")}
+    if str(name) not in known:
+        raise unknown("study or file", str(name), sorted(known))
+    return known[str(name)]
+
+
+def read_study(name: str | Path) -> Study:
+    path = study_file(name)
+    text = read_text(path)
+    try:
+        file = _validate(StudyFile, yaml.load(text, _Loader))
+        runs: dict[Settings, bool] = {}
+        for design in file.designs:
+            for settings in _expand(file.settings, design):
+                if settings.width % settings.head_size:
+                    raise InputError(f"width {settings.width} is not a multiple of head_size {settings.head_size}.")
+                runs[settings] = runs.get(settings, False) or design.spectra == "all"
+        if len({settings.precision for settings in runs}) > 1:
+            raise InputError("A study has one precision; make a study for each.")
+        recipes = {settings.corpus: _recipe(settings.corpus, file, path.parent) for settings in runs}
+    except yaml.YAMLError as error:
+        line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise InputError(f"{path} is not valid YAML{line}: {getattr(error, 'problem', 'unreadable text')}.") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return Study(path.stem, file, runs, recipes)

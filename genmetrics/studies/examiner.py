@@ -1,0 +1,105 @@
+"""Everything that a study stores about one set of weights. Nothing here depends on how they were trained."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from sacrebleu.metrics import BLEU, CHRF
+
+from genmetrics.metrics.catalogue import METRICS, VARIANTS
+from genmetrics.metrics.layers import describe, join_notes, summarise
+from genmetrics.metrics.margins import call_model, mean_loss
+from genmetrics.metrics.weights_only import Analysis, analyze
+from genmetrics.metrics.with_data import measure_with
+from genmetrics.studies.encoded import Encoded, Split
+from genmetrics.translation.decoding import translate
+from genmetrics.translation.model import Transformer
+from genmetrics.translation.tokens import Batch, Tokenizer
+
+# The fixed samples are the first so many of a run's training pairs.
+MARGIN_PAIRS, BLEU_PAIRS, NOISE_PAIRS, DRAWS = 1000, 500, 200, 3
+BATCH_TOKENS = 700
+VARIANT_RULES = {"median": ("published", "median"), "textbook": ("textbook", "peak")}
+
+
+class Sample:
+    """Some pairs of a split, with the work that is the same at every epoch done once."""
+
+    def __init__(self, split: Split, device: str, indices: np.ndarray | None = None) -> None:
+        self.split, self.device = split, device
+        self.indices = np.arange(len(split.pairs)) if indices is None else indices
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        return list(self.split.pairs.batches(self.indices, BATCH_TOKENS, self.device))
+
+    @cached_property
+    def bleu(self) -> BLEU:
+        return BLEU(force=True, references=[self.split.references(self.indices)])
+
+    @cached_property
+    def chrf(self) -> CHRF:
+        return CHRF(references=[self.split.references(self.indices)])
+
+    def scores(self, model: Transformer, tokenizer: Tokenizer, wanted: list[str]) -> dict[str, float]:
+        scores = {"loss": mean_loss(model, self.batches)} if "loss" in wanted else {}
+        if of_text := [name for name in wanted if name != "loss"]:
+            translations = [tokenizer.decode(ids) for ids in translate(model, self.split.pairs.source, self.indices)]
+            scores |= {name: getattr(self, name).corpus_score(translations, None).score for name in of_text}
+        return scores
+
+
+def _variants(analysis: Analysis) -> tuple[dict[str, float], dict[str, str]]:
+    values = {"e_tpl_beta_at_limit": analysis.layers["e_tpl_beta_at_limit"].mean()}
+    notes = {}
+    shapes = list(zip(analysis.layers["rows"], analysis.layers["columns"], strict=True))
+    for variant, names in VARIANTS.items():
+        pairs = zip(analysis.spectra.values(), shapes, strict=True)
+        rows = [describe(eigenvalues, shape, names, *VARIANT_RULES[variant]) for eigenvalues, shape in pairs]
+        summary, _, reasons = summarise(rows, names)
+        values |= {f"{name}_{variant}": value for name, value in summary.items()}
+        notes |= {f"{name}_{variant}": reason for name, reason in reasons.items()}
+        if variant == "median":
+            limits = [row.values["e_tpl_beta_at_limit"] for row in rows if "e_tpl_beta_at_limit" in row.values]
+            values["e_tpl_beta_at_limit_median"] = float(np.mean(limits)) if limits else math.nan
+    return values, notes
+
+
+class Examiner:
+    def __init__(self, corpus: Encoded, training: np.ndarray, init: Mapping[str, torch.Tensor], device: str) -> None:
+        self.corpus, self.samples, self.init, self.device = corpus, len(training), init, device
+        self.sets = {name: Sample(split, device) for name, split in corpus.splits.items() if name != "train"}
+        self.margin_sample, self.sets["train"], self.noise_sample = (
+            Sample(corpus.splits["train"], device, training[:size]) for size in (MARGIN_PAIRS, BLEU_PAIRS, NOISE_PAIRS)
+        )
+
+    def _wanted(self, final: bool, last: bool) -> dict[str, list[str]]:
+        everything, record = ["loss", "bleu", "chrf"], self.corpus.record
+        wanted = {"train": ["bleu"], "val": ["loss"] + ["bleu"] * final, "test": everything}
+        for name in self.sets:
+            if name not in wanted and (last or name in (record["shifted_set"], record["other_set"])):
+                wanted[name] = everything if last or name == record["shifted_set"] else ["loss"]
+        return wanted
+
+    def examine(
+        self, model: Transformer, final: bool, last: bool, guess: Mapping[str, Any]
+    ) -> tuple[dict[str, Any], Analysis]:
+        """The final epochs add validation BLEU, and the last adds every shifted set. `guess` is the previous row."""
+        row: dict[str, Any] = {}
+        for name, wanted in self._wanted(final, last).items():
+            scores = self.sets[name].scores(model, self.corpus.tokenizers[1], wanted)
+            row |= {f"{name}_{score}": value for score, value in scores.items()}
+        analysis = analyze(model, init=self.init, metrics="all", device=self.device)
+        batches = self.margin_sample.batches, self.noise_sample.batches
+        values, notes = measure_with(model, analysis, *batches, call_model, self.init, self.samples, DRAWS, guess)
+        variants, variant_notes = _variants(analysis)
+        values |= {str(name): value for name, value in analysis.summary.items()}
+        row |= {"train_loss": values["train_loss"]} | {name: values[name] for name in METRICS} | values | variants
+        row = {name: float(value) for name, value in row.items()}
+        row["note"] = "; ".join(filter(None, [analysis.note, join_notes(notes | variant_notes)]))
+        row["bleu_signature"] = self.sets["test"].bleu.get_signature().format()
+        row["chrf_signature"] = self.sets["test"].chrf.get_signature().format()
+        return row, analysis

@@ -1,0 +1,98 @@
+"""Stored runs as tables."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from genmetrics.errors import InputError, unknown
+from genmetrics.locations import data_folders, results_folder
+from genmetrics.studies.pool import Pool, read_manifest, read_rows, read_spectra
+
+Studies = str | Path | Iterable[str | Path]
+Extra = Mapping[str, Callable[[np.ndarray], float]]
+
+
+def _manifests(study: str | Path) -> list[Path]:
+    path = Path(study).expanduser()
+    if found := sorted(path.glob("studies/*.json")):
+        return found
+    if path.suffix == ".json" and path.is_file():
+        return [path]
+    folders = [results_folder(None), *data_folders()]
+    known = {file.stem: file for folder in reversed(folders) for file in folder.glob("studies/*.json")}
+    name = path.stem if path.is_file() else str(study)
+    if name in known:
+        return [known[name]]
+    if path.is_dir():
+        raise InputError(f"The folder {path} holds no study; give the folder that `study run` had as --out.")
+    if path.is_file() or any((folder / "studies" / f"{name}.yml").exists() for folder in folders):
+        raise InputError(f"The study {name} has no results here; run it, or give the folder that it had as --out.")
+    raise unknown("study or folder", name, sorted(known))
+
+
+def _stored_runs(studies: Studies) -> tuple[dict[str, Pool], int]:
+    """The pool of each finished run, each run once, and how many runs the studies have in all."""
+    names = [studies] if isinstance(studies, str | Path) else list(studies)
+    listed = [
+        (key, Pool(path.resolve().parent.parent))
+        for name in names
+        for path in _manifests(name)
+        for key in read_manifest(path)
+    ]
+    stored = {key: pool for key, pool in listed if pool.rows(key).exists()}
+    if not stored:
+        raise InputError(f"No run of {', '.join(map(str, names)) or 'any study'} has finished yet.")
+    return stored, len({key for key, _ in listed})
+
+
+def load_spectra(study: Studies) -> pd.DataFrame:
+    """A row per run, stored epoch and matrix, with its ascending `eigenvalues` as an array."""
+    tables = {key: read_spectra(pool.spectra(key)) for key, pool in _stored_runs(study)[0].items()}
+    return pd.concat(tables, names=["run"]).reset_index(level=0).reset_index(drop=True)
+
+
+def apply_extra(table: pd.DataFrame, spectra: pd.DataFrame, keys: list[str], extra: Extra) -> pd.DataFrame:
+    """Add each function's mean over the matrices that give it a finite value."""
+    values = spectra[keys].copy()
+    for name, function in extra.items():
+        if name in table:
+            raise InputError(f"The new metric {name!r} has the name of a stored column; call it something else.")
+        results = [function(eigenvalues.copy()) for eigenvalues in spectra["eigenvalues"]]
+        if any(np.ndim(result) for result in results):
+            raise InputError(f"The new metric {name!r} must give one number for a matrix's eigenvalues.")
+        values[name] = pd.Series(results, index=values.index, dtype=float).where(np.isfinite)
+    return table.join(values.groupby(keys).mean(), on=keys)
+
+
+def _with_derived(rows: pd.DataFrame) -> pd.DataFrame:
+    """The gap, and the shifted sets under names that are the same for every corpus."""
+    derived = {"gap": rows["train_bleu"] - rows["test_bleu"]}
+    for column in ("other_loss", "shifted_loss", "shifted_bleu", "shifted_chrf"):
+        role, score = column.split("_")
+        derived[column] = pd.Series(np.nan, index=rows.index)
+        for name in rows[f"{role}_set"].dropna().unique():
+            derived[column] = derived[column].mask(rows[f"{role}_set"] == name, rows[f"{name}_{score}"])
+    return pd.concat([rows, pd.DataFrame(derived)], axis=1)
+
+
+def load_study(study: Studies, extra: Extra | None = None) -> pd.DataFrame:
+    """A row per finished run and epoch. `study` is a name, a folder of results, or a list of those.
+
+    `extra` maps new column names to functions of one matrix's ascending eigenvalues. Each is averaged over the
+    matrices, at the epochs whose eigenvalues are stored. `attrs["planned_runs"]` counts unfinished runs too.
+    """
+    stored, planned = _stored_runs(study)
+    rows = pd.concat([read_rows(pool.rows(key)) for key, pool in stored.items()], ignore_index=True).copy()
+    for column in ("measure_version", "protocol_version"):
+        if len(versions := sorted(rows[column].unique())) > 1:
+            raise InputError(
+                f"These runs mix {column} {' and '.join(map(str, versions))}, whose numbers cannot be compared; "
+                "run each study again to redo the older ones."
+            )
+    rows = _with_derived(rows.fillna({"note": ""}))
+    if extra:
+        rows = apply_extra(rows, load_spectra(study), ["run", "epoch"], extra)
+    rows.attrs["planned_runs"] = planned
+    return rows

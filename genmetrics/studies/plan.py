@@ -1,0 +1,98 @@
+"""From a study to its jobs, each with the key of its run, and what is left to do of them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from genmetrics.errors import InputError
+from genmetrics.files import digest
+from genmetrics.locations import data_folders, results_folder
+from genmetrics.studies.design import Settings, Study, read_study
+from genmetrics.studies.pool import FINAL_EPOCHS, Pool, read_rows, run_key
+
+MEASURING = 12_000  # measuring an epoch costs about as much as running this many sentence pairs forwards
+
+
+@dataclass(frozen=True)
+class Job:
+    key: str
+    settings: Settings  # `samples` is a number
+    corpus: str  # its folder in the pool
+    all_spectra: bool
+    keep_weights: str
+
+    def is_final(self, epoch: int) -> bool:
+        return epoch > self.settings.epochs - FINAL_EPOCHS
+
+    def keeps(self, epoch: int) -> bool:
+        return self.keep_weights == "all" or (self.keep_weights == "final" and (epoch == 0 or self.is_final(epoch)))
+
+
+def corpus_folders(study: Study) -> dict[tuple[str, int], str]:
+    """A folder name for each corpus and size of vocabulary. It changes whenever the text does."""
+    identity = {name: recipe.identity() for name, recipe in study.recipes.items()}
+    pairs = dict.fromkeys((run.corpus, run.vocabulary) for run in study.runs)
+    return {(name, size): f"{name}-{digest([identity[name], size])}" for name, size in pairs}
+
+
+def read_corpus_record(pool: Pool, folder: str) -> dict[str, Any] | None:
+    path = pool.corpus(folder) / "corpus.json"
+    return json.loads(path.read_bytes()) if path.exists() else None
+
+
+def plan(study: Study, pool: Pool, folders: dict[tuple[str, int], str]) -> list[Job]:
+    """A run whose corpus has no tokenizers in the pool yet has no key either."""
+    records = {folder: read_corpus_record(pool, folder) for folder in folders.values()}
+    jobs: dict[Settings, Job] = {}
+    for settings, all_spectra in study.runs.items():
+        folder, key = folders[settings.corpus, settings.vocabulary], ""
+        if record := records[folder]:
+            available = record["pairs"]["train"]
+            if settings.samples == "all":
+                settings = settings.model_copy(update={"samples": available})
+            if int(settings.samples) > available:
+                raise InputError(f"samples is {settings.samples}, but {settings.corpus} has {available} training pairs.")
+            key = run_key(settings.model_dump(), record)
+        all_spectra |= settings in jobs and jobs[settings].all_spectra
+        jobs[settings] = Job(key, settings, folder, all_spectra, study.file.keep_weights)
+    return list(jobs.values())
+
+
+def _cost(runs: pd.DataFrame) -> pd.Series:
+    """Of one epoch, in arbitrary units: operations per token (products, then the rest) times the sentences."""
+    per_token = runs["width"] * (runs["depth"] * (28 * runs["width"] + 900) + 1.4 * runs["vocabulary"])
+    return per_token * (3 * pd.to_numeric(runs["samples"], errors="coerce") + MEASURING)
+
+
+def _seconds_per_cost(folders: list[Path]) -> float:
+    """From the latest runs in the first folder that has any."""
+    for folder in folders:
+        paths = sorted(folder.glob("runs/*.csv.gz"), key=lambda path: path.stat().st_mtime)[-20:]
+        if paths:
+            rows = pd.concat(map(read_rows, paths)).query("epoch > 0")
+            return float((rows["train_seconds"] + rows["measure_seconds"]).sum() / _cost(rows).sum())
+    return float("nan")
+
+
+def study_status(name: str | Path, out: str | Path | None = None) -> pd.DataFrame:
+    """A row per run: its settings, its state, the epochs done and an estimate of the core-seconds left."""
+    study, pool = read_study(name), Pool(results_folder(out))
+    if out is None and not pool.manifest(study.name).exists():
+        pool = next((Pool(folder) for folder in data_folders() if Pool(folder).manifest(study.name).exists()), pool)
+    # With no tokenizer in the pool nothing has run, and that can be said without downloading a corpus to hash it.
+    started = any(any(pool.folder.glob(f"corpora/{corpus}-*")) for corpus in study.recipes)
+    folders = corpus_folders(study) if started else {(run.corpus, run.vocabulary): "" for run in study.runs}
+    table = []
+    for job in plan(study, pool, folders):
+        state, done = "waiting", 0
+        if job.key and (rows := pool.finished(job.key, job.all_spectra)) is not None:
+            state, done = rows["status"].iloc[-1], int(rows["epoch"].max())
+        elif job.key and (checkpoint := pool.last_checkpoint(job.key)) is not None:
+            state, done = "started", checkpoint
+        table.append({"run": job.key, **job.settings.model_dump(), "status": state, "epochs_done": done})
+    runs = pd.DataFrame(table)
+    seconds = (runs["epochs"] - runs["epochs_done"]) * _cost(runs) * _seconds_per_cost([pool.folder, *data_folders()])
+    return runs.assign(seconds_left=seconds.where(runs["status"].isin(["waiting", "started"]), 0).round())

@@ -1,0 +1,122 @@
+"""A folder of results. Its studies share one pool of runs, each stored under a key that says what it is.
+
+studies/NAME.json     the keys of a study's runs
+runs/KEY.csv.gz       a row per epoch; written last, so it marks a finished run
+runs/KEY.npz          eigenvalues
+corpora/NAME-HASH/    tokenizers and counts
+weights/KEY/          weights, if the study keeps them
+work/                 checkpoints, locks and encoded corpora; safe to delete while nothing runs
+"""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genmetrics.errors import InputError
+from genmetrics.files import atomic, digest, write_json
+
+FORMAT = 1  # of the files in this folder
+PROTOCOL_VERSION = 1  # raise it when a change alters the weights that a run reaches
+MEASURE_VERSION = 1  # raise it when a change alters what is measured from the same weights
+FINAL_EPOCHS = 3
+TEXT_COLUMNS = ("run", "corpus", "status", "note", "shifted_set", "other_set", "data_hash", "tokenizer_hash")
+
+
+def run_key(settings: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
+    return f"{settings['corpus']}-{digest([settings, corpus['data_hash'], corpus['tokenizer_hash'], PROTOCOL_VERSION])}"
+
+
+def write_spectra(path: Path, layers: pd.DataFrame, eigenvalues: Mapping[int, np.ndarray]) -> None:
+    """`eigenvalues` holds, for each epoch, those of all the matrices in `layers`, one after the other."""
+    with atomic(path) as file:
+        np.savez_compressed(
+            file,
+            layers=layers["layer"].to_numpy(dtype=str),
+            shapes=layers[["rows", "columns"]].to_numpy(dtype=np.int32),
+            epochs=np.array(list(eigenvalues), dtype=np.int32),
+            eigenvalues=np.array(list(eigenvalues.values()), dtype=np.float32),
+        )
+
+
+def read_spectra(path: Path) -> pd.DataFrame:
+    """A row per epoch and matrix."""
+    try:
+        with np.load(path) as stored:
+            layers, shapes, epochs, values = (stored[name] for name in ("layers", "shapes", "epochs", "eigenvalues"))
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path} is missing or damaged; restore it, or delete its table to measure again.") from error
+    ends = shapes.min(1).cumsum()[:-1]
+    rows = [
+        (int(epoch), str(layer), *map(int, shape), eigenvalues)
+        for epoch, joined in zip(epochs, values.astype(np.float64), strict=True)
+        for layer, shape, eigenvalues in zip(layers, shapes, np.split(joined, ends), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["epoch", "layer", "rows", "columns", "eigenvalues"])
+
+
+def read_rows(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_csv(path, dtype=dict.fromkeys(TEXT_COLUMNS, str), keep_default_na=False, na_values=[""])
+    except (OSError, ValueError, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged; restore it, or delete it to measure again.") from error
+
+
+@dataclass(frozen=True)
+class Pool:
+    folder: Path
+
+    def rows(self, key: str) -> Path:
+        return self.folder / "runs" / f"{key}.csv.gz"
+
+    def spectra(self, key: str) -> Path:
+        return self.folder / "runs" / f"{key}.npz"
+
+    def weights(self, key: str) -> Path:
+        return self.folder / "weights" / key
+
+    def corpus(self, name: str) -> Path:
+        return self.folder / "corpora" / name
+
+    def work(self, name: str) -> Path:
+        return self.folder / "work" / name
+
+    def manifest(self, study: str) -> Path:
+        return self.folder / "studies" / f"{study}.json"
+
+    def checkpoints(self, key: str) -> Path:
+        return self.work(f"{key}-v{MEASURE_VERSION}")
+
+    def last_checkpoint(self, key: str) -> int | None:
+        return max((int(path.stem) for path in self.checkpoints(key).glob("[0-9]*.pt")), default=None)
+
+    def finished(self, key: str, all_spectra: bool = False) -> pd.DataFrame | None:
+        """A run's rows, if it is stored, measured as this version measures, and has the eigenvalues that are wanted."""
+        if not self.rows(key).exists():
+            return None
+        rows = read_rows(self.rows(key))
+        if (rows["measure_version"] != MEASURE_VERSION).any():
+            return None
+        if all_spectra and read_spectra(self.spectra(key))["epoch"].nunique() < rows["param_norm"].count():
+            return None
+        return rows
+
+    def write_manifest(self, study: str, description: str, keys: Sequence[str]) -> None:
+        write_json(self.manifest(study), {"format": FORMAT, "description": description, "runs": list(keys)})
+
+
+def read_manifest(path: Path) -> list[str]:
+    try:
+        manifest = json.loads(path.read_bytes())
+        version, keys = manifest["format"], manifest["runs"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not the list of a study's runs; run the study again to rewrite it.") from error
+    if version > FORMAT:
+        raise InputError(f"{path} is in format {version}, which needs a newer genmetrics.")
+    return keys

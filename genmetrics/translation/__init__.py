@@ -1,0 +1,1 @@
+"""Corpora, the Transformer, training and decoding."""

@@ -1,0 +1,121 @@
+"""Sentence pairs from text files, and the held-out split of a corpus that has none."""
+
+import gzip
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from genmetrics.errors import InputError
+
+SPREADSHEET_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+@dataclass(frozen=True)
+class Pairs:
+    source: list[str]
+    target: list[str]
+    dropped: int = 0  # pairs left out because one side was blank
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @classmethod
+    def clean(cls, pairs: Iterable[Sequence[str]]) -> Self:
+        """Make each run of white space one blank, and drop the pairs with an empty side."""
+        sources, targets, dropped = [], [], 0
+        for pair in pairs:
+            source, target = (" ".join(side.split()) for side in pair)
+            if source and target:
+                sources.append(source)
+                targets.append(target)
+            else:
+                dropped += 1
+        return cls(sources, targets, dropped)
+
+    def take(self, indices: Sequence[int] | np.ndarray) -> Self:
+        return type(self)([self.source[i] for i in indices], [self.target[i] for i in indices], self.dropped)
+
+    def sample(self, size: int) -> Self:
+        """The same random sample on every machine: NumPy guarantees the stream of `RandomState`."""
+        return self.take(np.random.RandomState(0).permutation(len(self))[:size])
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: Pairs
+    val: Pairs
+    test: Pairs
+    shifted: dict[str, Pairs] = field(default_factory=dict)
+
+
+def read_lines(path: Path) -> Iterable[str]:
+    """Only a line feed ends a line, so that U+2028 in a sentence cannot shift one side against the other."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
+            yield from file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
+    except (OSError, EOFError) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def read_aligned(source: Path, target: Path) -> Pairs:
+    """Two files with one sentence a line. Surplus blank lines at the end of either do not count."""
+    counts, last_filled = [], 0
+    for path in (source, target):
+        filled = [bool(line.strip()) for line in read_lines(path)]
+        counts.append(len(filled))
+        last_filled = max(last_filled, int(np.flatnonzero(filled).max(initial=-1)) + 1)
+    if last_filled > min(counts):
+        raise InputError(f"The two sides differ in length: {source} has {counts[0]} lines and {target} has {counts[1]}.")
+    return Pairs.clean(zip(read_lines(source), read_lines(target), strict=False))
+
+
+def split_tabs(lines: Iterable[str], columns: Sequence[int], name: object) -> Pairs:
+    """One pair a line; `columns` holds the positions of source and target, counted from 1."""
+
+    def rows() -> Iterable[list[str]]:
+        width = 0
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                yield ["", ""]
+                continue
+            cells = line.rstrip("\r\n").split("\t")
+            width = width or max(len(cells), *columns)
+            if len(cells) < max(columns) or any(cell.strip() for cell in cells[width:]):
+                raise InputError(f"Line {number} of {name} has {len(cells)} tab-separated columns, not {width}.")
+            yield [_unquote(cells[column - 1]) for column in columns]
+
+    return Pairs.clean(rows())
+
+
+def _unquote(cell: str) -> str:
+    """Undo a spreadsheet's quoting, which doubles inner quotes. A sentence that is simply a quotation stays."""
+    match = SPREADSHEET_QUOTED.fullmatch(cell) if '""' in cell else None
+    return match[1].replace('""', '"') if match else cell
+
+
+def hold_out(pairs: Pairs, sets: int) -> list[Pairs]:
+    """Split into a training set and `sets` others of 1,000 pairs (a tenth of a small corpus).
+
+    Only pairs whose sentences both occur once are held out, so no sentence is on two sides of a split.
+    """
+    size = min(1000, len(pairs) // 10)
+    single = np.ones(len(pairs), dtype=bool)
+    for side in (pairs.source, pairs.target):
+        counts = Counter(side)
+        single &= np.fromiter((counts[sentence] == 1 for sentence in side), dtype=bool, count=len(side))
+    if size == 0 or single.sum() < sets * size:
+        raise InputError(
+            f"Too few pairs to hold out: the corpus has {len(pairs)}, of which {single.sum()} repeat no sentence; "
+            "add pairs, or give validation and test files."
+        )
+    chosen = np.random.RandomState(0).permutation(np.flatnonzero(single))[: sets * size]
+    rest = np.setdiff1d(np.arange(len(pairs)), chosen)
+    return [pairs.take(rest), *(pairs.take(part) for part in np.split(chosen, sets))]

@@ -1,0 +1,1 @@
+"""A file, folder, Hub id or module becomes named matrices."""

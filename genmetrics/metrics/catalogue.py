@@ -23,7 +23,9 @@ class Metric:
 
 def _scale(name: str, needs: str, equation: str, origin: str = "paper", summed: bool = False, twin: str = "") -> Metric:
     normalised = "log" if name.startswith("log_") else "root"
-    return Metric(name, "scale", tuple(needs.split()), equation, origin, summed=summed, normalised=normalised, twin=twin)
+    return Metric(
+        name, "scale", tuple(needs.split()), equation, origin, summed=summed, normalised=normalised, twin=twin
+    )
 
 
 _BOUND = r" + \ln\frac{m}{\sigma} + 10"
@@ -32,7 +34,7 @@ _MAGNITUDE = (
     r" + \ln\frac{m}{\sigma'} + 10"
 )
 _ALL = [
-    Metric("pl_alpha", "shape", ("pl",), r"\langle \alpha \rangle", aliases=("alpha",)),
+    Metric("pl_alpha", "shape", ("pl",), r"\langle \alpha \rangle"),
     Metric("pl_ks_distance", "shape", ("pl",), r"\langle D_\text{PL} \rangle"),
     Metric("e_tpl_beta", "shape", ("e_tpl",), r"\langle \beta \rangle", aliases=("TPL_alpha",)),
     Metric("e_tpl_lambda", "shape", ("e_tpl",), r"\langle \lambda_\text{E-TPL} \rangle", aliases=("exponent",)),
@@ -83,7 +85,18 @@ PAPER = [metric.name for metric in _ALL if metric.origin == "paper"]
 # What a metric has to beat. `larger_norm` is `log_norm` read in the other direction.
 BASELINES = {
     name: Metric(name, "baseline", (), "", "control", larger_is_better=not name.endswith("_loss"))
-    for name in ("step", "epoch", "samples", "parameters", "width", "depth", "lr_factor", "larger_norm", "train_loss", "val_loss")
+    for name in (
+        "step",
+        "epoch",
+        "samples",
+        "parameters",
+        "width",
+        "depth",
+        "lr_factor",
+        "larger_norm",
+        "train_loss",
+        "val_loss",
+    )
 }
 
 # Studies store the fits again under other rules, in columns such as `e_tpl_lambda_median`.
@@ -94,7 +107,7 @@ VARIANTS = {
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
 
 
 _SPELLINGS = {_plain(name): m for m in (*_ALL, *BASELINES.values()) for name in (m.name, *m.aliases)} | {

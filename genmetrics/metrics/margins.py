@@ -25,7 +25,9 @@ def _predictions(model: nn.Module, batches: Sequence[Any], logits: Logits) -> It
         scores = logits(model, inputs)
         if not torch.is_tensor(scores) or scores.shape[:-1] != targets.shape:
             found = tuple(scores.shape) if torch.is_tensor(scores) else f"a {type(scores).__name__}"
-            raise InputError(f"For targets of shape {tuple(targets.shape)} the logits need one more axis, but are {found}.")
+            raise InputError(
+                f"For targets of shape {tuple(targets.shape)} the logits need one more axis, but are {found}."
+            )
         scores, targets = scores.reshape(-1, scores.shape[-1]), targets.to(scores.device, torch.long).reshape(-1, 1)
         if not (real := targets[:, 0] != IGNORED).all():
             scores, targets = scores[real], targets[real]

@@ -96,7 +96,7 @@ def analyze(
     cores = min((library["num_threads"] for library in blas.info()), default=os.cpu_count() or 1)
     threads = _threads(matrices, "vectors" in needs_of(names), cores)
     # The costliest go first, so that no thread is left with a large one at the end.
-    order = sorted(range(len(matrices)), key=lambda i: -min(matrices[i].shape) ** 2 * max(matrices[i].shape))
+    order = sorted(range(len(matrices)), key=lambda i: -(min(matrices[i].shape) ** 2) * max(matrices[i].shape))
     with blas.limit(limits=cores // threads), ThreadPoolExecutor(threads) as pool:
         finished = (pool.map if threads > 1 else map)(work, order)
         if progress:

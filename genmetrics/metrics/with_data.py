@@ -64,7 +64,9 @@ def _why_not(name: str, values: dict[str, float], has_init: bool, path_trouble: 
     if "margin" in name:
         return "the margin is zero" if values["margin"] == 0 else "the margin or a norm is not finite"
     if math.isnan(values["sigma_mag" if "mag" in name else "sigma"]):
-        return f"no noise level from {pacbayes.LOWEST:g} to {pacbayes.HIGHEST:g} raises the loss by just {pacbayes.RISE}"
+        return (
+            f"no noise level from {pacbayes.LOWEST:g} to {pacbayes.HIGHEST:g} raises the loss by just {pacbayes.RISE}"
+        )
     return "needs init" if "init" in METRICS[name].needs and not has_init else "needs samples"
 
 
@@ -93,7 +95,9 @@ def measure_with(
     for name, first in FIRST_GUESS.items():
         start = guess[name] if guess.get(name, 0) > 0 else first
         values[name] = (
-            pacbayes.find_sigma(noisy, lambda: mean_loss(model, noise_batches, logits), clean, "mag" in name, start, draws)
+            pacbayes.find_sigma(
+                noisy, lambda: mean_loss(model, noise_batches, logits), clean, "mag" in name, start, draws
+            )
             if math.isfinite(clean)
             else math.nan
         )

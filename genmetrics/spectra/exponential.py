@@ -36,3 +36,10 @@ def cdf(value: np.ndarray, rate: np.ndarray, length: np.ndarray | None) -> np.nd
     if (rate < 0).any():  # the same expression, arranged so that it cannot overflow
         share *= np.exp(np.minimum(rate, 0) * (length - value))
     return share
+
+
+def log_normaliser(rate: np.ndarray, length: np.ndarray | None) -> np.ndarray:
+    if length is None:
+        return -np.log(rate)
+    size = np.maximum(np.abs(rate), 1e-100)
+    return np.log(-np.expm1(-size * length) / size) - np.minimum(rate, 0) * length

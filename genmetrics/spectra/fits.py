@@ -1,7 +1,7 @@
 """Fits of the power law (PL), the truncated power law (E-TPL) and the exponential law (EXP) to a spectrum's tail."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,7 @@ class Fit:
     ks_distance: float = math.nan
     xmin: float = math.nan
     tail: float = math.nan
+    log_likelihood: float = math.nan  # of the tail; comparable between families at the same xmin
     at_limit: bool = False
     note: str = ""
 
@@ -72,7 +73,8 @@ def _candidates(values: np.ndarray, family: str, xmin: str | float, convention: 
 def _fit_exponential(tails: Tails, convention: Convention, logarithmic: bool) -> Fit:
     values, origin = (np.log(tails.values), np.log(tails.xmin)) if logarithmic else (tails.values, tails.xmin)
     length = values[-1] - origin
-    rates, information = exponential.best_rate(tails.mean_excess(values, origin), length, convention.bounded)
+    excess = tails.mean_excess(values, origin)
+    rates, information = exponential.best_rate(excess, length, convention.bounded)
 
     def cdf(which: np.ndarray, index: np.ndarray) -> np.ndarray:
         end = length[which, None] if convention.renormalised else None
@@ -81,9 +83,13 @@ def _fit_exponential(tails: Tails, convention: Convention, logarithmic: bool) ->
     best, distance = least_distance(tails, cdf, convention.both_steps)
     xmin, size = float(tails.xmin[best]), int(tails.size[best])
     rate, error = float(rates[best]), 1 / math.sqrt(size * information[best])
+    log_z = exponential.log_normaliser(rates[best], length[best] if convention.bounded else None)
+    fit = Fit(ks_distance=distance, xmin=xmin, tail=size, log_likelihood=-size * float(rate * excess[best] + log_z))
     if logarithmic:
-        return Fit(exponent=1 + rate, exponent_se=error, ks_distance=distance, xmin=xmin, tail=size)
-    return Fit(rate=rate, rate_se=error, ks_distance=distance, xmin=xmin, tail=size)
+        return replace(
+            fit, exponent=1 + rate, exponent_se=error, log_likelihood=fit.log_likelihood - values[-size:].sum()
+        )
+    return replace(fit, rate=rate, rate_se=error)
 
 
 def _fit_truncated(tails: Tails, convention: Convention) -> Fit:
@@ -105,6 +111,7 @@ def _fit_truncated(tails: Tails, convention: Convention) -> Fit:
         ks_distance=distance,
         xmin=xmin,
         tail=size,
+        log_likelihood=float(size * solution.log_likelihood[best] - logs[-size:].sum()),
         at_limit=at_limit,
         note="β is at its limit of 1" if at_limit else note,
     )

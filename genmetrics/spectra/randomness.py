@@ -63,3 +63,13 @@ def looks_random(eigenvalues: np.ndarray, shape: tuple[int, int]) -> bool:
     edge = bulk_edge(eigenvalues, shape)
     scatter = min(shape) ** (-2 / 3) * (min(shape) / max(shape)) ** 0.25
     return bool(edge > 0 and abs(math.log(eigenvalues[-1] / edge)) < 0.02 + 4 * scatter)
+
+
+def noise_eigenvalues(shape: tuple[int, int], deviation: float, rng: np.random.Generator) -> np.ndarray:
+    """The spectrum of a Gaussian matrix, drawn from its bidiagonal form (Dumitriu and Edelman) without the matrix."""
+    from scipy.linalg import eigvalsh_tridiagonal
+
+    short, long = sorted(shape)
+    diagonal, below = rng.chisquare(long - np.arange(short)), rng.chisquare(np.arange(short - 1, 0, -1))
+    values = eigvalsh_tridiagonal(diagonal + np.append(0, below), np.sqrt(diagonal[:-1] * below))
+    return np.maximum(values, 0) * deviation**2

@@ -53,7 +53,9 @@ def checked_eigenvalues(values: Any) -> np.ndarray:
     if array.size == 0:
         raise InputError("There are no eigenvalues to fit.")
     if array.squeeze().ndim > 1:
-        raise InputError(f"Expected a list of eigenvalues, not an array of shape {array.shape}; for a matrix use analyze.")
+        raise InputError(
+            f"Expected a list of eigenvalues, not an array of shape {array.shape}; for a matrix use analyze."
+        )
     if not np.isfinite(array).all():
         raise InputError(f"{np.count_nonzero(~np.isfinite(array))} of the eigenvalues are NaN or infinite.")
     if array.min() < -100 * RANK_THRESHOLD * array.max():

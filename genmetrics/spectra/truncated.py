@@ -29,6 +29,7 @@ class Solution:
     variance_a: np.ndarray  # of the estimate, times the size of the tail
     variance_b: np.ndarray
     at_limit: np.ndarray  # β = 1
+    log_likelihood: np.ndarray  # per value, of the density in s
 
 
 def _support(a: np.ndarray, b: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -97,19 +98,14 @@ def _maximise(
 def _power_law_mean_r(a: np.ndarray, length: np.ndarray, bounded: bool) -> np.ndarray:
     if not bounded:
         return np.where(a > 1, 1 / np.maximum(a - 1, 1e-300), np.inf)
-
-    def log_integral(rate: np.ndarray) -> np.ndarray:
-        size = np.maximum(np.abs(rate), 1e-100)
-        return np.log(-np.expm1(-size * length) / size) - np.minimum(rate, 0) * length
-
-    return np.expm1(log_integral(a - 1) - log_integral(a))
+    return np.expm1(exponential.log_normaliser(a - 1, length) - exponential.log_normaliser(a, length))
 
 
 def solve(mean_s: np.ndarray, mean_r: np.ndarray, length: np.ndarray, bounded: bool) -> Solution:
     """The maximum of the likelihood over λ ≥ 0: with β ≥ 1 if it is open above, with β free if it ends at `length`."""
     a, information = exponential.best_rate(mean_s, length, bounded)
     b, variance_a, variance_b = np.zeros_like(a), 1 / information, np.full_like(a, np.nan)
-    at_limit = np.zeros(len(a), dtype=bool)
+    at_limit, log_z = np.zeros(len(a), dtype=bool), exponential.log_normaliser(a, length if bounded else None)
 
     # Where the best pure power law already has no more weight far out than the data, λ = 0 is the maximum.
     cut = np.flatnonzero(_power_law_mean_r(a, length, bounded) > mean_r * (1 + 1e-12))
@@ -127,10 +123,10 @@ def solve(mean_s: np.ndarray, mean_r: np.ndarray, length: np.ndarray, bounded: b
                 inner_a, inner_b = cut_a[inside], cut_b[inside]
                 moments[:, inside] = _maximise(inner_a, inner_b, s[inside], r[inside], top[inside], free=True)
                 cut_a[inside], cut_b[inside] = inner_a, inner_b
-        var_s, var_r, cov = moments[3:]
+        log_z[cut], _, _, var_s, var_r, cov = moments
         determinant = np.maximum(var_s * var_r - cov**2, 1e-15 * var_s * var_r)
         a[cut], b[cut], variance_a[cut], variance_b[cut] = cut_a, cut_b, var_r / determinant, var_s / determinant
-    return Solution(a, b, variance_a, variance_b, at_limit)
+    return Solution(a, b, variance_a, variance_b, at_limit, -a * mean_s - b * mean_r - log_z)
 
 
 def distribution(

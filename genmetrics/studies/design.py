@@ -117,7 +117,9 @@ def _expand(shared: dict[str, Any], design: Design) -> list[Settings]:
         for name, values in axes.items():
             if not values or any(isinstance(value, bool) for value in values):
                 raise InputError(f"{name} is {(base | change)[name]!r}: it should be a value or a list of values.")
-        runs += [_validate(Settings, dict(zip(axes, point, strict=True))) for point in itertools.product(*axes.values())]
+        runs += [
+            _validate(Settings, dict(zip(axes, point, strict=True))) for point in itertools.product(*axes.values())
+        ]
     return runs
 
 

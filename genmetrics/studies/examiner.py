@@ -1,6 +1,5 @@
 """Everything that a study stores about one set of weights. Nothing here depends on how they were trained."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -9,9 +8,10 @@ import numpy as np
 import torch
 from sacrebleu.metrics import BLEU, CHRF
 
-from genmetrics.metrics.catalogue import METRICS, VARIANTS
-from genmetrics.metrics.layers import describe, join_notes, summarise
+from genmetrics.metrics.catalogue import METRICS
+from genmetrics.metrics.layers import join_notes
 from genmetrics.metrics.margins import call_model, mean_loss
+from genmetrics.metrics.variants import fit_variants
 from genmetrics.metrics.weights_only import Analysis, analyze
 from genmetrics.metrics.with_data import measure_with
 from genmetrics.studies.encoded import Encoded, Split
@@ -22,7 +22,6 @@ from genmetrics.translation.tokens import Batch, Tokenizer
 # The fixed samples are the first so many of a run's training pairs.
 MARGIN_PAIRS, BLEU_PAIRS, NOISE_PAIRS, DRAWS = 1000, 500, 200, 3
 BATCH_TOKENS = 700
-VARIANT_RULES = {"median": ("published", "median"), "textbook": ("textbook", "peak")}
 
 
 class Sample:
@@ -52,22 +51,6 @@ class Sample:
         return scores
 
 
-def _variants(analysis: Analysis) -> tuple[dict[str, float], dict[str, str]]:
-    values = {"e_tpl_beta_at_limit": analysis.layers["e_tpl_beta_at_limit"].mean()}
-    notes = {}
-    shapes = list(zip(analysis.layers["rows"], analysis.layers["columns"], strict=True))
-    for variant, names in VARIANTS.items():
-        pairs = zip(analysis.spectra.values(), shapes, strict=True)
-        rows = [describe(eigenvalues, shape, names, *VARIANT_RULES[variant]) for eigenvalues, shape in pairs]
-        summary, _, reasons = summarise(rows, names)
-        values |= {f"{name}_{variant}": value for name, value in summary.items()}
-        notes |= {f"{name}_{variant}": reason for name, reason in reasons.items()}
-        if variant == "median":
-            limits = [row.values["e_tpl_beta_at_limit"] for row in rows if "e_tpl_beta_at_limit" in row.values]
-            values["e_tpl_beta_at_limit_median"] = float(np.mean(limits)) if limits else math.nan
-    return values, notes
-
-
 class Examiner:
     def __init__(self, corpus: Encoded, training: np.ndarray, init: Mapping[str, torch.Tensor], device: str) -> None:
         self.corpus, self.samples, self.init, self.device = corpus, len(training), init, device
@@ -95,7 +78,7 @@ class Examiner:
         analysis = analyze(model, init=self.init, metrics="all", device=self.device)
         batches = self.margin_sample.batches, self.noise_sample.batches
         values, notes = measure_with(model, analysis, *batches, call_model, self.init, self.samples, DRAWS, guess)
-        variants, variant_notes = _variants(analysis)
+        variants, variant_notes = fit_variants(analysis)
         values |= {str(name): value for name, value in analysis.summary.items()}
         row |= {"train_loss": values["train_loss"]} | {name: values[name] for name in METRICS} | values | variants
         row = {name: float(value) for name, value in row.items()}

@@ -8,7 +8,8 @@ import pandas as pd
 
 from genmetrics.errors import InputError, unknown
 from genmetrics.locations import data_folders, results_folder
-from genmetrics.studies.pool import Pool, read_manifest, read_rows, read_spectra
+from genmetrics.studies.eigenvalue_files import read_spectra
+from genmetrics.studies.pool import Pool, read_manifest, read_rows
 
 Studies = str | Path | Iterable[str | Path]
 Extra = Mapping[str, Callable[[np.ndarray], float]]

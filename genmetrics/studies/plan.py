@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import psutil
 
 from genmetrics.errors import InputError
 from genmetrics.files import digest
@@ -54,7 +55,9 @@ def plan(study: Study, pool: Pool, folders: dict[tuple[str, int], str]) -> list[
             if settings.samples == "all":
                 settings = settings.model_copy(update={"samples": available})
             if int(settings.samples) > available:
-                raise InputError(f"samples is {settings.samples}, but {settings.corpus} has {available} training pairs.")
+                raise InputError(
+                    f"samples is {settings.samples}, but {settings.corpus} has {available} training pairs."
+                )
             key = run_key(settings.model_dump(), record)
         all_spectra |= settings in jobs and jobs[settings].all_spectra
         jobs[settings] = Job(key, settings, folder, all_spectra, study.file.keep_weights)
@@ -96,3 +99,19 @@ def study_status(name: str | Path, out: str | Path | None = None) -> pd.DataFram
     runs = pd.DataFrame(table)
     seconds = (runs["epochs"] - runs["epochs_done"]) * _cost(runs) * _seconds_per_cost([pool.folder, *data_folders()])
     return runs.assign(seconds_left=seconds.where(runs["status"].isin(["waiting", "started"]), 0).round())
+
+
+def describe_status(runs: pd.DataFrame) -> str:
+    states = runs["status"].value_counts()
+    finished = states.get("complete", 0) + states.get("diverged", 0)
+    text = (
+        f"{finished} of {len(runs)} runs finished ({', '.join(f'{count} {state}' for state, count in states.items())})."
+    )
+    if finished == len(runs):
+        return text
+    if runs["seconds_left"].isna().any():
+        return f"{text} The time left can be estimated once the study has started."
+    cores = min(psutil.cpu_count() or 1, len(runs) - finished)
+    minutes = max(runs["seconds_left"].sum() / cores, runs["seconds_left"].max()) / 60
+    left = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{max(minutes, 1):.0f} min"
+    return f"{text} About {left} left on {cores} CPU core{'s' * (cores > 1)}."

@@ -9,18 +9,17 @@ work/                 checkpoints, locks and encoded corpora; safe to delete whi
 """
 
 import json
-import zipfile
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError
-from genmetrics.files import atomic, digest, write_json
+from genmetrics.files import digest, write_json
+from genmetrics.studies.eigenvalue_files import read_spectra
 
 FORMAT = 1  # of the files in this folder
 PROTOCOL_VERSION = 1  # raise it when a change alters the weights that a run reaches
@@ -31,34 +30,6 @@ TEXT_COLUMNS = ("run", "corpus", "status", "note", "shifted_set", "other_set", "
 
 def run_key(settings: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
     return f"{settings['corpus']}-{digest([settings, corpus['data_hash'], corpus['tokenizer_hash'], PROTOCOL_VERSION])}"
-
-
-def write_spectra(path: Path, layers: pd.DataFrame, eigenvalues: Mapping[int, np.ndarray]) -> None:
-    """`eigenvalues` holds, for each epoch, those of all the matrices in `layers`, one after the other."""
-    with atomic(path) as file:
-        np.savez_compressed(
-            file,
-            layers=layers["layer"].to_numpy(dtype=str),
-            shapes=layers[["rows", "columns"]].to_numpy(dtype=np.int32),
-            epochs=np.array(list(eigenvalues), dtype=np.int32),
-            eigenvalues=np.array(list(eigenvalues.values()), dtype=np.float32),
-        )
-
-
-def read_spectra(path: Path) -> pd.DataFrame:
-    """A row per epoch and matrix."""
-    try:
-        with np.load(path) as stored:
-            layers, shapes, epochs, values = (stored[name] for name in ("layers", "shapes", "epochs", "eigenvalues"))
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is missing or damaged; restore it, or delete its table to measure again.") from error
-    ends = shapes.min(1).cumsum()[:-1]
-    rows = [
-        (int(epoch), str(layer), *map(int, shape), eigenvalues)
-        for epoch, joined in zip(epochs, values.astype(np.float64), strict=True)
-        for layer, shape, eigenvalues in zip(layers, shapes, np.split(joined, ends), strict=True)
-    ]
-    return pd.DataFrame(rows, columns=["epoch", "layer", "rows", "columns", "eigenvalues"])
 
 
 def read_rows(path: Path) -> pd.DataFrame:

@@ -23,10 +23,11 @@ from filelock import FileLock, Timeout
 
 import genmetrics
 from genmetrics.files import write_bytes, write_table
+from genmetrics.studies.eigenvalue_files import write_spectra
 from genmetrics.studies.encoded import open_encoded
 from genmetrics.studies.examiner import Examiner
 from genmetrics.studies.plan import Job
-from genmetrics.studies.pool import MEASURE_VERSION, PROTOCOL_VERSION, Pool, read_rows, write_spectra
+from genmetrics.studies.pool import MEASURE_VERSION, PROTOCOL_VERSION, Pool, read_rows
 from genmetrics.translation import training
 from genmetrics.translation.model import Transformer
 from genmetrics.weights.matrices import load_weights
@@ -69,16 +70,26 @@ class Run:
             self.model,
             self.optimizer,
             self.pairs.batches(self.indices, settings.batch_tokens, self.device, order),
-            (training.learning_rate(s, settings.width, settings.warmup, settings.lr_factor) for s in itertools.count(step + 1)),
+            (
+                training.learning_rate(s, settings.width, settings.warmup, settings.lr_factor)
+                for s in itertools.count(step + 1)
+            ),
             training.dropout_masks(settings.dropout, masks, self.device),
             settings.label_smoothing,
             settings.precision,
         )
-        return {"step": step + steps, "tokens": tokens, "batch_loss": loss, "train_seconds": round(self.clock() - start, 2)}
+        return {
+            "step": step + steps,
+            "tokens": tokens,
+            "batch_loss": loss,
+            "train_seconds": round(self.clock() - start, 2),
+        }
 
     def measure(self, epoch: int) -> dict[str, Any]:
         start, previous = self.clock(), self.history.rows[-1] if self.history.rows else {}
-        row, analysis = self.examiner.examine(self.model, self.job.is_final(epoch), epoch == self.job.settings.epochs, previous)
+        row, analysis = self.examiner.examine(
+            self.model, self.job.is_final(epoch), epoch == self.job.settings.epochs, previous
+        )
         self.history.spectra[epoch] = torch.from_numpy(np.concatenate(list(analysis.spectra.values()))).float()
         return {"measure_seconds": round(self.clock() - start, 2), **row, "device": hardware(self.device)}
 
@@ -95,7 +106,9 @@ class Run:
         self.history.rows.append(row | {"seconds": round(time.perf_counter() - start, 2)})
         weights = {name: tensor.cpu().clone() for name, tensor in self.model.state_dict().items()}
         if self.job.keeps(epoch):
-            write_bytes(self.pool.weights(self.job.key) / f"epoch-{epoch:02d}.safetensors", safetensors.torch.save(weights))
+            write_bytes(
+                self.pool.weights(self.job.key) / f"epoch-{epoch:02d}.safetensors", safetensors.torch.save(weights)
+            )
         folder, checkpoint = self.pool.checkpoints(self.job.key), io.BytesIO()  # torch's writer would hide a full disk
         torch.save({"model": weights, "optimizer": self.optimizer.state_dict(), **vars(self.history)}, checkpoint)
         write_bytes(folder / f"{epoch}.pt", checkpoint.getvalue())
@@ -117,7 +130,9 @@ class Run:
         spectra = {epoch: values.numpy() for epoch, values in self.history.spectra.items()}
         if job.keep_weights != "none" and pool == self.pool:
             write_spectra(pool.weights(job.key) / "spectra.npz", layers, spectra)
-        write_spectra(pool.spectra(job.key), layers, {e: v for e, v in spectra.items() if job.all_spectra or job.is_final(e)})
+        write_spectra(
+            pool.spectra(job.key), layers, {e: v for e, v in spectra.items() if job.all_spectra or job.is_final(e)}
+        )
         libraries = [f"{name} {version(name)}" for name in ("torch", "numpy", "sentencepiece")]
         head = {"run": job.key, **job.settings.model_dump(), "status": status}
         head["parameters"] = sum(parameter.numel() for parameter in self.model.parameters())
@@ -156,7 +171,9 @@ def measure_again(job: Job, pool: Pool, device: str, target: Pool) -> bool:
         run.model.load_state_dict(weights)
         if epoch == 0:
             run.init.update(weights)
-        trained = {name: stored[name][epoch] for name in ("epoch", "step", "tokens", "batch_loss", "train_seconds", "seconds")}
+        trained = {
+            name: stored[name][epoch] for name in ("epoch", "step", "tokens", "batch_loss", "train_seconds", "seconds")
+        }
         run.history.rows.append(trained | run.measure(epoch))
     run.store(target, stored["status"].iloc[-1])
     return True

@@ -49,7 +49,9 @@ def _prepare(study: Study, pool: Pool, wanted: Callable[[Job], bool], progress: 
         if folder in needed:
             prepare(pool, folder, study.recipes[name], vocabulary)
             if progress and (record := read_corpus_record(pool, folder)):
-                counts = f"{record['pairs']['train']:,} training pairs, {record['dropped_blank_pairs']:,} blank ones dropped"
+                counts = (
+                    f"{record['pairs']['train']:,} training pairs, {record['dropped_blank_pairs']:,} blank ones dropped"
+                )
                 tqdm.write(f"{name}: {counts}", file=sys.stderr)
     jobs = plan(study, pool, folders)
     return jobs, [job for job in jobs if wanted(job)]
@@ -131,7 +133,9 @@ def measure_study(
     if not any(pool.folder.glob("weights/*/epoch-*")):
         raise InputError(f"{pool.folder} holds no kept weights; a study keeps them if it sets keep_weights.")
     with _writing(target.folder):
-        planned, todo = _prepare(design, pool, lambda job: pool.weights(job.key).exists() and pool.rows(job.key).exists(), progress)
+        planned, todo = _prepare(
+            design, pool, lambda job: pool.weights(job.key).exists() and pool.rows(job.key).exists(), progress
+        )
         if not todo:
             raise InputError(f"{pool.folder} holds no kept weights of a finished run of {design.name}.")
         target.write_manifest(design.name, design.file.description, [job.key for job in planned])

@@ -29,7 +29,9 @@ def local_workers(count: int) -> Iterator[Executor]:
     try:
         yield executor
     except BrokenExecutor as error:
-        raise InputError("A worker was killed, perhaps for lack of memory; run again to resume, with fewer jobs.") from error
+        raise InputError(
+            "A worker was killed, perhaps for lack of memory; run again to resume, with fewer jobs."
+        ) from error
     finally:
         executor.shutdown(kill_workers=True)
 
@@ -47,4 +49,6 @@ def cluster_workers(address: str) -> Iterator[Executor]:
         try:
             yield client.get_executor(pure=False)
         except distributed.KilledWorker as error:
-            raise InputError("One run lost its worker several times, perhaps for lack of memory; run again to resume.") from error
+            raise InputError(
+                "One run lost its worker several times, perhaps for lack of memory; run again to resume."
+            ) from error

@@ -151,9 +151,7 @@ def _output(layer: nn.Linear, hidden: Tensor, labels: Tensor, smoothing: float) 
     return loss, torch.cat(upstream).sub_(weight[:-1].sum(1), alpha=uniform).div_(len(labels))
 
 
-def _stacks(
-    model: Transformer, batch: Batch, dropout: Dropout | None
-) -> tuple[Tensor, list[Backward]]:
+def _stacks(model: Transformer, batch: Batch, dropout: Dropout | None) -> tuple[Tensor, list[Backward]]:
     """The decoder's output, and the backward steps in the order of the forward pass."""
     source, target = (Layout(tokens, model.heads) for tokens in batch[0])
     tape: list[Backward] = []

@@ -87,7 +87,12 @@ def read_iwslt(path: Path) -> list[Pairs]:
         def split(pattern: str) -> Pairs:
             members = sorted(archive.namelist())
             german, english = (
-                [line for m in members if re.search(rf"{pattern}\.de-en\.{language}(\.xml)?$", m) for line in sentences(m)]
+                [
+                    line
+                    for m in members
+                    if re.search(rf"{pattern}\.de-en\.{language}(\.xml)?$", m)
+                    for line in sentences(m)
+                ]
                 for language in ("de", "en")
             )
             if len(german) != len(english):

@@ -11,7 +11,7 @@ from torch import Tensor
 from genmetrics.translation.model import Attention, Transformer
 from genmetrics.translation.tokens import END, START, Sentences, group_by_length
 
-SOURCE_TOKENS = 4000  # per batch
+SOURCE_TOKENS = 8000  # per batch
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:
@@ -44,7 +44,7 @@ def _decode(model: Transformer, source: Tensor, limits: Tensor) -> Tensor:
     own = [tensor.new_empty(steps, *tensor.shape[1:]) for tensor in cross]
     result = source.new_full((steps, count), END)
     columns, token = torch.arange(count, device=source.device), source.new_full((count,), START)
-    live = torch.ones_like(token, dtype=torch.bool)
+    keep = columns  # the sentences that have not ended, among those still in the caches
 
     for step in range(steps):
         x = model.target_embedding(token[None], step)[0]
@@ -57,18 +57,18 @@ def _decode(model: Transformer, source: Tensor, limits: Tensor) -> Tensor:
             normed = layer.cross_attention.norm(x)
             x += _attend(layer.cross_attention, normed, cross[2 * number], cross[2 * number + 1], padding)
             x += layer.feed_forward(x)
-        token = _best(model.output(model.decoder_norm(x))).masked_fill_(~live, END)
+        token[keep] = _best(model.output(model.decoder_norm(x[keep])))
         result[step, columns] = token
-        live = (token != END) & (step + 1 < limits)
-        keep = live.nonzero()[:, 0]
+        keep = (token.masked_fill_(limits == step + 1, END) != END).nonzero()[:, 0]
         if len(keep) == 0:
             break
-        if len(keep) <= len(live) // 2:  # copying the caches pays once half of the sentences have ended
-            columns, token, limits, live, padding = (t[..., keep] for t in (columns, token, limits, live, padding))
+        if len(keep) <= 0.6 * len(token):  # copying the caches pays only once many sentences have ended
+            columns, token, limits, padding = (tensor[..., keep] for tensor in (columns, token, limits, padding))
             cross = [tensor[..., keep] for tensor in cross]
             for number, tensor in enumerate(own):
                 own[number] = tensor.new_empty(*tensor.shape[:-1], len(keep))
                 own[number][: step + 1] = tensor[: step + 1, ..., keep]
+            keep = torch.arange(len(keep), device=keep.device)
     return result
 
 

@@ -73,7 +73,9 @@ def read_aligned(source: Path, target: Path) -> Pairs:
         counts.append(len(filled))
         last_filled = max(last_filled, int(np.flatnonzero(filled).max(initial=-1)) + 1)
     if last_filled > min(counts):
-        raise InputError(f"The two sides differ in length: {source} has {counts[0]} lines and {target} has {counts[1]}.")
+        raise InputError(
+            f"The two sides differ in length: {source} has {counts[0]} lines and {target} has {counts[1]}."
+        )
     return Pairs.clean(zip(read_lines(source), read_lines(target), strict=False))
 
 

@@ -61,7 +61,9 @@ def dropout_masks(rate: float, rng: np.random.Generator, device: str = "cpu") ->
     return lambda x: torch.empty_like(x).bernoulli_(1 - rate, generator=generator).div_(1 - rate)
 
 
-def autograd_step(model: Transformer, batch: Batch, dropout: Dropout | None, smoothing: float, precision: str) -> Tensor:
+def autograd_step(
+    model: Transformer, batch: Batch, dropout: Dropout | None, smoothing: float, precision: str
+) -> Tensor:
     """As `backpropagate`, on any device and in either precision."""
     inputs, labels = batch
     with torch.autocast(labels.device.type, dtype=torch.bfloat16, enabled=precision == "bfloat16"):

@@ -162,7 +162,9 @@ def select(checkpoint: Checkpoint) -> Weights:
     return Weights(matrices, skipped, parameters, checkpoint.note)
 
 
-def load_weights(source: Any, include: Sequence[str] = (), exclude: Sequence[str] = (), progress: bool = False) -> Weights:
+def load_weights(
+    source: Any, include: Sequence[str] = (), exclude: Sequence[str] = (), progress: bool = False
+) -> Weights:
     """The matrices of a model that match one of `include`, if given, and none of `exclude`."""
     weights = select(open_source(source, progress))
     names = [matrix.name for matrix in weights.matrices]
@@ -194,7 +196,9 @@ def match_initial(weights: Weights, init: Any, progress: bool = False) -> list[M
         if matrix.name not in initial:
             raise InputError(f"The initial weights have no matrix {matrix.name}.")
         if initial[matrix.name].shape != matrix.shape:
-            raise InputError(f"{matrix.name} is {matrix.shape}, but {initial[matrix.name].shape} in the initial weights.")
+            raise InputError(
+                f"{matrix.name} is {matrix.shape}, but {initial[matrix.name].shape} in the initial weights."
+            )
     known = {matrix.name for matrix in weights.matrices} | {name for name, *_ in weights.skipped}
     if surplus := [name for name in initial if name not in known]:
         raise InputError(f"The initial weights have a matrix {surplus[0]} that the model lacks.")

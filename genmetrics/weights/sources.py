@@ -87,7 +87,9 @@ def open_source(source: Any, progress: bool = False) -> Checkpoint:
             raise hub.UnavailableError(f"{str(error).rstrip('.')}, and there is no such file or folder.") from error
     if hasattr(source, "named_modules"):
         config = getattr(source, "config", None)
-        return Checkpoint(tensors.from_module(source), config.to_dict() if config and hasattr(config, "to_dict") else {})
+        return Checkpoint(
+            tensors.from_module(source), config.to_dict() if config and hasattr(config, "to_dict") else {}
+        )
     if isinstance(source, Mapping) or hasattr(source, "shape"):
         return Checkpoint(tensors.from_memory(source))
     raise InputError(f"A model is a path, a Hub id, a module, a state dict or an array, not a {type(source).__name__}.")

@@ -70,7 +70,8 @@ def _model_tensors(content: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     optimiser = {
         key: value
         for key, value in content.items()
-        if not _is_tensor(value) and (str(key).startswith("optim") or (isinstance(value, Mapping) and "param_groups" in value))
+        if not _is_tensor(value)
+        and (str(key).startswith("optim") or (isinstance(value, Mapping) and "param_groups" in value))
     }
     return dict(_leaves({k: v for k, v in content.items() if k not in optimiser})), dict(_leaves(optimiser))
 
@@ -165,7 +166,9 @@ def _load_pickle(path: Path, mmap: bool) -> Any:
     builders: list[Any] = [np.float64(0).__reduce__()[0], np.zeros(1).__reduce__()[0]]
     numpy_1 = [(builder, f"numpy.core.multiarray.{builder.__name__}") for builder in builders]
     try:
-        with torch.serialization.safe_globals([argparse.Namespace, np.dtype, np.ndarray, *numbers, *builders, *numpy_1]):
+        with torch.serialization.safe_globals(
+            [argparse.Namespace, np.dtype, np.ndarray, *numbers, *builders, *numpy_1]
+        ):
             return torch.load(path, map_location="cpu", weights_only=True, mmap=mmap)
     except Exception as error:
         needs_code = isinstance(error, pickle.UnpicklingError) and re.search(r"GLOBAL|Trying to call", str(error))

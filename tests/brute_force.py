@@ -61,4 +61,4 @@ def search(values, candidates, family, convention):
         if len(set(tail)) >= (2 if family == "pl" else 3) and (convention != "textbook" or len(tail) >= 10):
             beta, rate = maximise(tail, xmin, family, convention)
             results.append((ks_distance(tail, xmin, beta, rate, convention), xmin, beta, rate))
-    return min(results)
+    return min(results, default=None)

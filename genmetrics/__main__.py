@@ -1,0 +1,3 @@
+from genmetrics.cli import main
+
+main()

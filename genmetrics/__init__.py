@@ -18,8 +18,16 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "InputError", "analyze", "correlate", "fit", "load_pretrained", "load_spectra", "load_study", "measure", "run_study",
-]  # fmt: skip
+    "InputError",
+    "analyze",
+    "correlate",
+    "fit",
+    "load_pretrained",
+    "load_spectra",
+    "load_study",
+    "measure",
+    "run_study",
+]
 
 _HOMES = {
     "analyze": "metrics.weights_only",

@@ -10,16 +10,15 @@ import math
 import sys
 from pathlib import Path
 
+import brute_force
 import numpy as np
 import pandas as pd
 import sacrebleu
 import sentencepiece
 import torch
+from plain import PlainTransformer
 from safetensors.torch import load_file
 from scipy import integrate, optimize, spatial, special, stats
-
-import brute_force
-from plain import PlainTransformer
 
 NOISE_SEED = 0x5EED_9AC7
 
@@ -98,7 +97,9 @@ def path_norm(weights, depth):
             x = x + linear(f"{at}.attention.out", linear(f"{at}.attention.value", norm(f"{at}.attention.norm", x)))
             if side == "decoder":
                 x = x + linear(f"{at}.cross_attention.out", linear(f"{at}.cross_attention.value", memory))
-            x = x + linear(f"{at}.feed_forward.down", linear(f"{at}.feed_forward.up", norm(f"{at}.feed_forward.norm", x)))
+            x = x + linear(
+                f"{at}.feed_forward.down", linear(f"{at}.feed_forward.up", norm(f"{at}.feed_forward.norm", x))
+            )
         memory = norm(f"{side}_norm", x)
     return float(linear("output", memory).sum())
 
@@ -199,7 +200,11 @@ def differences(folder, corpus=None):
     new, spectra = recompute(folder, stored, corpus or BUILT_IN[stored["corpus"]].read())
     of_training = {*Settings.model_fields, "epoch", "step", "batch_loss"}
     measured = [c for c in rows.select_dtypes("number") if c in stored and c not in of_training]
-    result = {c: abs(new.get(c, np.nan) - stored[c]) / (abs(stored[c]) or 1) for c in measured if not c.endswith(("seconds", "version"))}
+    result = {
+        c: abs(new.get(c, np.nan) - stored[c]) / (abs(stored[c]) or 1)
+        for c in measured
+        if not c.endswith(("seconds", "version"))
+    }
     kept = genmetrics.load_spectra(folder).query("run == @run and epoch == @stored.epoch").set_index("layer")
     result["eigenvalues"] = max(np.abs(kept["eigenvalues"][name] - x).max() / x[-1] for name, x in spectra.items())
     return pd.Series(result)

@@ -1,7 +1,7 @@
 """The sixteen claims of the two papers, each with the rule that judges it.
 
-A rule's parameters name the tables that it reads: the rows of the studies `main`, `large_rates` (with `main`),
-`thesis` and `seeds`; the `pretrained` survey; and the `likelihood_ratios` and `noise_berts` that are computed from spectra.
+A rule's parameters name the tables that it reads: the rows of the studies `main`, `large_rates` (with `main`), `thesis`
+and `seeds`; the `pretrained` survey; and the `likelihood_ratios` and `noise_berts` that are computed from spectra.
 """
 
 import inspect
@@ -79,7 +79,8 @@ def _family_readings(
 
 @claim(1, "E-TPL fits better than a power law where α > 4.", "Fig. 1")
 def _(likelihood_ratios: pd.DataFrame) -> Findings:
-    """The share of matrices with α > 4 in which a likelihood-ratio test at a common xmin rejects the power law at 5%."""
+    """The share of matrices with α > 4 in which a likelihood-ratio test at a common xmin
+    rejects the power law at 5%."""
     for (trained, rule), group in likelihood_ratios.groupby(["trained", "rule"], sort=False):
         share = mean_estimate(group.set_index(["samples", "lr_factor"])["p"].lt(0.05).astype(float))
         reading = f"{rule} rule" if trained else f"{rule} rule, untrained weights"

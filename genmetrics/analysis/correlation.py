@@ -11,7 +11,7 @@ FEWEST_ROWS = 3
 
 
 def oriented(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    """The metrics with signs such that larger means "better". One that is not in the catalogue is better when smaller."""
+    """The metrics with signs such that larger means "better". An undeclared one is better when smaller."""
     signs = [1 if (metric := lookup(name)) and metric.larger_is_better else -1 for name in metrics]
     return table[list(metrics)].astype(float) * signs
 
@@ -29,7 +29,7 @@ def _weighted_ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Centred mid-ranks of each value in each resample."""
     order = np.argsort(values)
     through = np.pad(weights[:, order].cumsum(1), ((0, 0), (1, 0)))
-    first, last = (np.searchsorted(values[order], values, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    first, last = (np.searchsorted(values[order], values, side) for side in ("left", "right"))
     return (through[:, first] + through[:, last] - through[:, -1:]) / 2
 
 

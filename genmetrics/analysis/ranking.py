@@ -90,8 +90,10 @@ def rank_metrics(results: Results, by: list[str], method: str) -> pd.DataFrame:
             else:
                 note = "the order is perfect, which a bootstrap cannot doubt" if found.high - found.low < 1e-9 else ""
             ranked.append((*key, name, found.value, found.low, found.high, len(x), note))
-        rows += sorted(ranked, key=lambda row: 2 if pd.isna(row[-5]) else -row[-5])
-    return pd.DataFrame(rows, columns=[*by, *RESULT])
+        rows.append(
+            pd.DataFrame(ranked, columns=[*by, *RESULT]).sort_values("correlation", ascending=False, kind="stable")
+        )
+    return pd.concat(rows, ignore_index=True)
 
 
 def correlate(

@@ -44,8 +44,10 @@ def at_commonest(table: pd.DataFrame, *settings: str) -> pd.DataFrame:
 
 
 def in_time(rows: pd.DataFrame, metrics: Sequence[str], target: str) -> pd.DataFrame:
-    """A coefficient per run and metric, over its epochs."""
-    return correlations(trained(rows), metrics, target, ["run", *SETTINGS])
+    """A coefficient per run and metric, over its epochs. A metric that half of a run's epochs lack gets none there."""
+    rows, names = trained(rows), list(metrics)
+    covered = rows[names].notna().groupby(rows["run"]).transform("mean") > 0.5
+    return correlations(rows.assign(**rows[names].where(covered)), names, target, ["run", *SETTINGS])
 
 
 def others(setting: str) -> list[str]:

@@ -1,9 +1,11 @@
 """Correlations within series of pretrained models, under each notion of which model is better."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import pandas as pd
 
+from genmetrics.analysis.bootstrap import resample
 from genmetrics.analysis.correlation import FEWEST_ROWS, correlations
 from genmetrics.analysis.selection import regret
 
@@ -41,3 +43,18 @@ def bert_grid(pretrained: pd.DataFrame) -> pd.DataFrame:
     grid = pretrained[pretrained["series"] == GRID_SERIES]
     sizes = grid["model"].str.extract(r"L-(?P<depth>\d+)_H-(?P<width>\d+)").astype(float)
     return grid.join(sizes).dropna(subset=["depth"])
+
+
+def loss_steps(pretrained: pd.DataFrame) -> pd.DataFrame:
+    """The change in loss from each measured model to the next of its series, with an interval over the passages."""
+    steps = []
+    table = pretrained.reindex(columns=["series", "model", "passage_nats", "passage_tokens"]).dropna()
+    for _, members in table[table["series"] != GRID_SERIES].groupby("series", sort=False):
+        for smaller, larger in pairwise(members.itertuples()):
+            resamples = resample(pd.DataFrame(index=range(len(smaller.passage_nats))))
+            before, after = (
+                resamples.weights @ model.passage_nats / (resamples.weights @ model.passage_tokens)
+                for model in (smaller, larger)
+            )
+            steps.append((smaller.model, larger.model, resamples.estimate(after - before)))
+    return pd.DataFrame(steps, columns=["smaller", "larger", "change"])

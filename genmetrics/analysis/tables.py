@@ -46,7 +46,7 @@ def _split(text: str, delimiter: str) -> dict[int, list[str]]:
 
 
 def read_cells(path: Path, anchor: str) -> pd.DataFrame:
-    """A text table indexed by line number. The header is the first row with a cell `anchor`, which fixes the delimiter."""
+    """A text table indexed by line number. The header is the row with a cell `anchor`; that fixes the delimiter."""
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"{path} is a workbook; save the sheet as CSV (UTF-8).")
     text = read_text(path)
@@ -109,14 +109,14 @@ def to_numbers(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
                 f"{with_comma.iloc[0]!r} on line {with_comma.index[0]} of {path} could hold a decimal comma or a "
                 "thousands separator; write the column with decimal points and no separators."
             )
-        values = one.get("," if certain == {","} else ".", next(iter(one.values()), column))
+        values: pd.Series = one.get("," if certain == {","} else ".", next(iter(one.values()), column))
         whole = len(one) and ((values % 1 == 0) & (values.abs() < 2**53)).all()
         columns.append((values.astype(int) if whole else values).rename(column.name))
     return pd.concat(columns, axis=1)
 
 
 def read_table(table: Any, anchor: str) -> pd.DataFrame:
-    """A file or a DataFrame, with the catalogue's names for the metrics that it knows. `anchor` is a column it must have."""
+    """A file or a DataFrame, with the catalogue's names for its metrics. `anchor` is a column that it must have."""
     if isinstance(table, str | os.PathLike):
         path = Path(table).expanduser()
         if path.suffix.lower() in (".parquet", ".pq"):
@@ -133,6 +133,7 @@ def read_table(table: Any, anchor: str) -> pd.DataFrame:
     for number, name in enumerate(names):
         if name in names[:number]:
             raise InputError(
-                f"The columns {table.columns[names.index(name)]!r} and {table.columns[number]!r} mean the same; rename one."
+                f"The columns {table.columns[names.index(name)]!r} and {table.columns[number]!r} mean the same; "
+                "rename one."
             )
     return table.set_axis(names, axis=1)

@@ -47,27 +47,29 @@ def solve(rise: Callable[[float], float], start: float) -> float:
 
 
 @torch.no_grad()
-def find_sigma(
-    weights: Sequence[Tensor], loss: Callable[[], float], clean: float, magnitude: bool, start: float, draws: int
+def noisy_loss(
+    weights: Sequence[Tensor], loss: Callable[[], float], sigma: float, magnitude: bool, draws: int
 ) -> float:
-    """Add the same `draws` of noise to `weights` at every trial σ, and put the weights back exactly."""
+    """The mean loss with noise added to `weights`, which are put back exactly. The draws are the same at every σ."""
     originals = [weight.clone() for weight in weights]
-
-    def rise(sigma: float) -> float:
-        generator, total = torch.Generator().manual_seed(SEED), 0.0
+    generator, total = torch.Generator().manual_seed(SEED), 0.0
+    try:
         for _ in range(draws):
             for weight, original in zip(weights, originals, strict=True):
                 noise = torch.randn(weight.shape, generator=generator).to(weight.device)
                 noise *= ((sigma * original.float()) ** 2 + EPSILON**2).sqrt() if magnitude else sigma
                 weight.copy_(original + noise)
             total += loss()
-        return total / draws - clean
-
-    try:
-        return solve(rise, start)
     finally:
         for weight, original in zip(weights, originals, strict=True):
             weight.copy_(original)
+    return total / draws
+
+
+def find_sigma(
+    weights: Sequence[Tensor], loss: Callable[[], float], clean: float, magnitude: bool, start: float, draws: int
+) -> float:
+    return solve(lambda sigma: noisy_loss(weights, loss, sigma, magnitude, draws) - clean, start)
 
 
 def log_posterior_variance(matrices: Sequence[Matrix], initial: Sequence[Matrix], sigma: float) -> float:

@@ -14,7 +14,7 @@ VARIANT_RULES = {"median": ("published", "median"), "textbook": ("textbook", "pe
 def fit_variants(analysis: Analysis) -> tuple[dict[str, float], dict[str, str]]:
     """Values and notes, with the share of matrices whose β is at its limit."""
     values = {"e_tpl_beta_at_limit": analysis.layers["e_tpl_beta_at_limit"].mean()}
-    notes = {}
+    notes: dict[str, str] = {}
     shapes = list(zip(analysis.layers["rows"], analysis.layers["columns"], strict=True))
     for variant, names in VARIANTS.items():
         pairs = zip(analysis.spectra.values(), shapes, strict=True)

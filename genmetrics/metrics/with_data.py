@@ -36,10 +36,10 @@ def _undisturbed(model: nn.Module) -> Iterator[None]:
 
 
 def _combine(values: dict[str, float], norms: Analysis, samples: float, log_variance: float) -> dict[str, float]:
-    """Eqs. 17-22 and 25-30 of Yang et al. NumPy arithmetic lets a missing input or a zero margin come out non-finite."""
+    """Eqs. 17-22 and 25-30 of Yang et al. A missing input or a zero margin comes out non-finite."""
     margin, sigma, magnitude = (np.float64(values[name]) for name in ("margin", "sigma", "sigma_mag"))
     weights = int((norms.layers["rows"] * norms.layers["columns"]).sum())
-    result = {
+    result: dict[str, float] = {
         "inverse_margin": margin**-2,
         "path_norm_over_margin": values["path_norm"] / margin**2,
         "pacbayes_flatness": sigma**-2,

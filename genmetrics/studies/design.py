@@ -99,7 +99,7 @@ def _validate(model: type[Model], content: Any) -> Model:
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
         place = error["loc"][:1] if model is Settings else error["loc"]
         if error["type"] == "extra_forbidden":
-            owner = {"corpora": OwnCorpus, "designs": Design}[str(place[0])] if len(place) > 1 else model
+            owner = model if len(place) == 1 else OwnCorpus if place[0] == "corpora" else Design
             raise unknown("setting" if model is Settings else "key", place[-1], owner.model_fields) from None
         where = ".".join(map(str, place)) or "the file"
         if error["type"] == "missing":

@@ -59,7 +59,9 @@ def make_example(text: str, seed: int, objective: str, tokenizer: Any, config: A
     if objective == "masked":
         inputs = [tokenizer.mask_token_id if hidden else token for token, hidden in tokens]
         return Example(inputs, [token if hidden else IGNORED for token, hidden in tokens])
-    inputs, output, targets, spans = [], [], [], 0
+    output: list[int] = []
+    targets: list[int] = []
+    inputs, spans = [], 0
     for position, (token, hidden) in enumerate(tokens):
         if hidden and not (position and tokens[position - 1][1]):
             sentinel = tokenizer.convert_tokens_to_ids(f"<extra_id_{spans}>")

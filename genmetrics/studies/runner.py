@@ -77,7 +77,7 @@ def _train(executor: Executor, todo: list[Job], pool: Pool, device: str, bar: tq
                 pending[executor.submit(execute, job, pool, device, True)] = job
         started = {path.name for path in pool.work("").iterdir()}
         left = sum(
-            job.settings.epochs - (pool.checkpoints(job.key).name in started and pool.last_checkpoint(job.key) or 0)
+            job.settings.epochs - ((pool.checkpoints(job.key).name in started and pool.last_checkpoint(job.key)) or 0)
             for job in pending.values()
         )
         if (done := bar.total - left) > bar.n:

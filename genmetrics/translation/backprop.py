@@ -8,6 +8,7 @@ gradients of its parameters on the way. Activations are [real tokens, width].
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -160,7 +161,7 @@ def _stacks(model: Transformer, batch: Batch, dropout: Dropout | None) -> tuple[
         tape.append(backward)
         return output
 
-    def residual(x: Tensor, function: Callable, block: Attention | FeedForward, *arguments: object) -> Tensor:
+    def residual(x: Tensor, function: Callable, block: Any, *arguments: object) -> Tensor:
         normed, norm_backward = _norm(block.norm, x)
         branch, backward = function(block, normed, *arguments)
         if dropout is None:

@@ -28,7 +28,7 @@ def train_tokenizer(sentences: Sequence[str], vocabulary: int) -> bytes:
     except (RuntimeError, ValueError) as error:
         characters = len(set(chain.from_iterable(sentences)))
         raise InputError(
-            f"SentencePiece cannot make a vocabulary of {vocabulary} for a corpus with {characters} different characters."
+            f"SentencePiece cannot make a vocabulary of {vocabulary} for text with {characters} different characters."
         ) from error
     return model.getvalue()
 

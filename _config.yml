@@ -1,0 +1,33 @@
+title: genmetrics
+author: The genmetrics contributors
+copyright: "2026"
+only_build_toc_files: true
+exclude_patterns: [_build, .venv, .venv-peers, data, genmetrics, tests, results, "**.ipynb_checkpoints"]
+bibtex_bibfiles: [book/references.bib]
+
+execute:
+  execute_notebooks: "off"  # book/extensions/run_notebooks.py runs them through papermill
+
+parse:
+  myst_enable_extensions: [colon_fence, deflist, dollarmath]
+
+sphinx:
+  local_extensions:
+    run_notebooks: book/extensions
+  config:
+    # To build every chapter on your own runs, name a study, a folder of results, or a list of them.
+    genmetrics_study: null
+
+    bibtex_reference_style: author_year
+    html_static_path: [book/static]
+    html_css_files: [book.css]
+    mathjax_path: tex-svg-full.js
+    myst_heading_anchors: 3
+    nb_render_markdown_format: myst
+    nb_code_prompt_show: Show code
+    nb_code_prompt_hide: Hide code
+    html_theme_options:
+      navbar_persistent: []
+      home_page_in_toc: true
+      use_download_button: false
+      launch_buttons: {}

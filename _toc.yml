@@ -1,0 +1,40 @@
+format: jb-book
+root: notebooks/overview
+parts:
+  - caption: Foundations
+    chapters:
+      - file: notebooks/spectra
+      - file: notebooks/metrics
+      - file: notebooks/training
+  - caption: The experiments
+    chapters:
+      - file: notebooks/optimal_models
+      - file: notebooks/time_wise
+      - file: notebooks/hyperparameter_slices
+      - file: notebooks/simpsons_paradox
+      - file: notebooks/out_of_distribution
+      - file: notebooks/huggingface_series
+      - file: notebooks/margins
+  - caption: Conclusions
+    chapters:
+      - file: notebooks/controls
+      - file: notebooks/verdicts
+      - file: notebooks/explorer
+  - caption: Your turn
+    chapters:
+      - file: notebooks/your_model
+      - file: notebooks/your_table
+  - caption: Manual
+    chapters:
+      - file: book/manual/install
+      - file: book/manual/rerun
+      - file: book/manual/models
+      - file: book/manual/tables
+      - file: book/manual/studies
+      - file: book/manual/cluster
+      - file: book/manual/survey
+      - file: book/manual/formats
+      - file: book/manual/api
+      - file: book/manual/methods
+      - file: book/manual/speed
+      - file: book/manual/references

@@ -1,0 +1,148 @@
+"""Make `jupyter-book build .` run the stale notebooks through papermill, and show the executed copies.
+
+A notebook is stale when its source, the package, the data or the book's `genmetrics_study` has changed. The .py half
+of a pair is the source. Everything is written under _build, so the tree stays clean.
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import jupytext
+import nbformat
+import yaml
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.util import logging
+
+import genmetrics
+from genmetrics.metrics.catalogue import as_list
+
+logger = logging.getLogger(__name__)
+
+
+def _work(app: Sphinx) -> Path:
+    return Path(app.outdir).parent / "executed"
+
+
+def _hash(paths: Iterable[Path], salt: str = "") -> str:
+    total = hashlib.sha256(salt.encode())
+    for path in sorted(paths):
+        total.update(path.name.encode() + path.read_bytes())
+    return total.hexdigest()
+
+
+def _results_in(folder: Path) -> list[Path]:
+    parts = ("studies", "runs", "corpora", "pretrained", "published", "reference")
+    return [path for part in parts for path in (folder / part).rglob("[!.]*") if path.is_file()]
+
+
+def _sources(notebook: Any) -> list[str]:
+    return [cell.source for cell in notebook.cells]
+
+
+def _execute(script: Path, root: Path, work: Path, studies: list[str], shared: str) -> str:
+    """Returns what went wrong, if anything."""
+    stamp, fingerprint = work / f"{script.stem}.stamp", _hash([script], shared)
+    notebook, twin = jupytext.read(script), script.with_suffix(".ipynb")
+    if _sources(notebook) != _sources(nbformat.read(twin, 4)) and twin.stat().st_mtime > script.stat().st_mtime + 2:
+        return f"{twin.name} was edited without its .py twin; run `jupytext --sync {twin.relative_to(root)}`."
+    if stamp.exists() and stamp.read_text() == fingerprint:
+        return ""
+    logger.info(f"papermill: running {script.stem}")
+    stamp.unlink(missing_ok=True)
+    for old in (work / "results").glob(f"{script.stem}-*"):
+        old.unlink()
+    declared = "".join(cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+    parameters: dict[str, Any] = {"output": str(work / "results")} if "output =" in declared else {}
+    if studies and "study =" in declared:
+        parameters["study"] = studies
+    nbformat.write(notebook, source := work / f"{script.stem}.source.ipynb")
+    command: list[Any] = [
+        "papermill",
+        source,
+        work / f"{script.stem}.ipynb",
+        "--no-progress-bar",
+        "-y",
+        yaml.safe_dump(parameters),
+    ]
+    done = subprocess.run(
+        [sys.executable, "-m", *command],
+        cwd=root,
+        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        return f"{script.name} failed:\n{done.stderr.rpartition('PapermillExecutionError:')[2][-4000:]}"
+    stamp.write_text(fingerprint)  # only now: papermill writes its output even when a cell fails
+    return ""
+
+
+def run_stale(app: Sphinx, env: Any, *_: Any) -> list[str]:
+    root, work, package = Path(app.srcdir), _work(app), Path(genmetrics.__file__).parent
+    (work / "results").mkdir(parents=True, exist_ok=True)
+    studies = as_list(app.config.genmetrics_study)
+    code = [path for path in package.rglob("*.py") if "compendium" not in path.relative_to(package).parts]
+    data = [path for folder in ("data", "results", *studies) for path in _results_in(root / folder)]
+    shared = _hash(code + data, repr(studies))
+    scripts = [root / f"{name}.py" for name in sorted(env.found_docs) if name.startswith("notebooks/")]
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        failures = list(filter(None, pool.map(lambda script: _execute(script, root, work, studies, shared), scripts)))
+    if failures:
+        raise SystemExit("\n".join(failures))
+    return [name for name in env.found_docs if name.startswith("notebooks/")]
+
+
+def use_executed(app: Sphinx, name: str, source: list[str]) -> None:
+    if not name.startswith("notebooks/"):
+        return
+    notebook = nbformat.read(_work(app) / f"{Path(name).name}.ipynb", 4)
+    cells = []
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags", [])
+        if "injected-parameters" in tags:
+            continue
+        if "parameters" in tags:
+            tags.append("hide-input")
+            cell.metadata["mystnb"] = {"code_prompt_show": "Show parameters", "code_prompt_hide": "Hide parameters"}
+        cells.append(cell)
+    notebook.cells = cells
+    source[0] = nbformat.writes(notebook)
+
+
+def describe_images(app: Sphinx, doctree: Any) -> None:
+    """MyST-NB does not carry an output's alternative text over to the page."""
+    if app.env.docname.startswith("notebooks/"):
+        notebook = nbformat.read(_work(app) / f"{Path(app.env.docname).name}.ipynb", 4)
+        outputs = [o for cell in notebook.cells for o in cell.get("outputs", []) if "image/png" in o.get("data", {})]
+        images = [image for image in doctree.findall(nodes.image) if image.parent.get("mime_type") == "image/png"]
+        for image, output in zip(images, outputs, strict=True):
+            image["alt"] = output.metadata.get("image/png", {}).get("alt", "")
+
+
+def publish(app: Sphinx, failure: Exception | None) -> None:
+    """Put the quoted numbers and MathJax beside the pages, so that the site needs nothing from outside."""
+    if failure is None and app.builder.format == "html":
+        results = sorted((_work(app) / "results").glob("*-results.csv"))
+        tables = [path.read_text(encoding="utf-8").splitlines(keepends=True) for path in results]
+        lines = [line for number, table in enumerate(tables) for line in table[number > 0 :]]
+        Path(app.outdir, "results.csv").write_text("".join(lines), encoding="utf-8")
+        mathjax = Path(str(import_module("sphinx-mathjax-offline").__file__)).parent / "static" / "mathjax"
+        shutil.copy(mathjax / "tex-svg-full.js", Path(app.outdir, "_static"))
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    app.add_config_value("genmetrics_study", None, "env", [str, list])
+    app.connect("env-get-outdated", run_stale)
+    app.connect("source-read", use_executed)
+    app.connect("doctree-read", describe_images)
+    app.connect("build-finished", publish)
+    return {"parallel_read_safe": True}

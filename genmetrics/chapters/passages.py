@@ -1,0 +1,66 @@
+"""Sentences and tables that several chapters write from their results."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from genmetrics.analysis.advice import advice
+from genmetrics.analysis.bootstrap import mean_estimate
+from genmetrics.analysis.runs import family
+from genmetrics.chapters.chapter import Chapter
+from genmetrics.chapters.markup import code, listing
+from genmetrics.metrics.catalogue import METRICS, needing_only
+from genmetrics.plots.style import family_of
+
+WEIGHTS_ONLY = needing_only("vectors", "shuffle")
+GUESSES = {"step": "later", "lr_factor": "higher rate", "samples": "more data", "parameters": "more parameters"}
+
+
+def leaders(chapter: Chapter, key: str, found: pd.DataFrame, source: str = "main", top: int = 3) -> str:
+    """The metrics with the highest mean coefficient, each with its interval."""
+    means = found[[name for name in found if family_of(name) != "baseline"]].mean().dropna()
+    return listing(
+        f"{code(name)} ({chapter.quote(f'{key}.{name}', mean_estimate(found[name]), source=source)})"
+        for name in means.nlargest(top).index
+    )
+
+
+def families(chapter: Chapter, key: str, found: pd.DataFrame, source: str = "main") -> str:
+    """The mean coefficient of the paper's shape and scale metrics, as far as `found` has them."""
+    members = {name: [metric for metric in family(name) if metric in found] for name in ("shape", "scale")}
+    return listing(
+        (
+            f"{chapter.quote(f'{key}.{name}', mean_estimate(found[names].mean(axis=1)), source=source)} "
+            f"for the {name} metrics"
+            for name, names in members.items()
+            if names
+        ),
+        empty="unknown for the paper's families, since none of their metrics was chosen",
+    )
+
+
+def advice_table(chapter: Chapter, metrics: Sequence[str], target: str) -> pd.DataFrame:
+    pretrained = chapter.evidence.pretrained
+    usable = [name for name in metrics if name not in METRICS or name in WEIGHTS_ONLY]
+    table = advice(
+        chapter.rows(), pretrained.reindex(columns=pretrained.columns.union(usable)), usable or WEIGHTS_ONLY, target
+    )
+    shown = []
+    for situation, row in table.iterrows():
+        source = "main" if row["validation"] else "pretrained"
+        score, guess = (
+            chapter.quote(f"advice.{situation}.{name}", row[name], source=source) for name in ("score", "guess_score")
+        )
+        shown.append(
+            {
+                "comparing": situation,
+                "best metric from the weights": f"{row['metric']} {score}",
+                "guess": f"{GUESSES[row['guess']]} {guess}",
+                "validation loss": chapter.quote(f"advice.{situation}.val_loss", row["validation"])
+                if row["validation"]
+                else "",
+                "metric beats guess": "yes" if row["beats_guess"] else "not shown",
+            }
+        )
+    chapter.table("advice", pd.DataFrame(shown))
+    return table

@@ -1,0 +1,90 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Can you tell how good a language model is from its weights alone?
+#
+# {cite:t}`yang2022` and {cite:t}`kunani2022` say that you can: fit a law to the tail of each weight matrix's spectrum,
+# and the heavier tails belong to the better model. This book rebuilds their experiments, adds the controls that they
+# lack, and judges each of their claims. Every figure and number is computed from stored runs when the book is built.
+
+# %% tags=["parameters"]
+study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+output = None  # a folder for the figures and tables
+
+# %% tags=["remove-input"]
+from genmetrics.analysis import runs
+from genmetrics.analysis.advice import SITUATIONS, by_situation
+from genmetrics.analysis.bootstrap import mean_table
+from genmetrics.chapters import Chapter
+from genmetrics.chapters.markup import code, listing
+from genmetrics.chapters.passages import WEIGHTS_ONLY, advice_table
+from genmetrics.plots.rankings import intervals
+
+chapter = Chapter("overview", study, output)
+names = [*runs.family("shape"), "exp_lambda_scaled", "log_norm", "log_spectral_norm"]
+found = dict(list(by_situation(chapter.rows(), names, "test_bleu").items())[:3])
+tables = {
+    situation.replace(" of one run", ""): mean_table(table.rename(columns={SITUATIONS[situation][1]: "guess"}))
+    for situation, table in found.items()
+}
+if tables:
+    chapter.figure(
+        "summary",
+        intervals(tables, "correlation with test BLEU; right is the right way"),
+        """How well metrics from the weights rank translation models that differ in one thing, with 95% intervals. The
+        grey rows are the validation loss and a guess that more is better: more epochs, a higher rate, more data.""",
+    )
+
+# %% [markdown]
+# ## What to use
+#
+# The table gives the mean rank correlation with quality. A metric earns its place only if it beats the guess.
+
+# %% tags=["remove-input"]
+advice = advice_table(chapter, WEIGHTS_ONLY, "test_bleu")
+if len(advice):
+    useful = [f"{situation} ({code(metric)})" for situation, metric in advice["metric"][advice["beats_guess"]].items()]
+    rest = listing(advice.index[~advice["beats_guess"]], "")
+    chapter.say(
+        (f"The best metric clearly beats the guess when comparing {listing(useful)}. " if useful else "")
+        + (f"When comparing {rest}, we could not show that any metric does." if rest else "")
+    )
+
+# %% [markdown]
+# ## How far this reaches
+#
+# **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. Their matrices have
+# few eigenvalues, which makes tail fits noisy, and they can memorise their data, which the paper's could not. A claim
+# that holds here is not an accident of the paper's scale. One that fails here may still be true at that scale, but is
+# not a general law. The [pretrained models](huggingface_series.ipynb) are full size.
+
+# %% tags=["remove-input"]
+chapter.scale("everything")
+
+# %% [markdown]
+# ## The verdicts
+#
+# Each number links to its rule and estimates. A verdict on partial evidence may change as runs are added.
+
+# %% tags=["remove-input"]
+verdicts = chapter.verdict_table()
+
+# %% [markdown]
+# ## Where to go next
+#
+# - New to this? Start with [](spectra.ipynb).
+# - The main objection to the papers is in [](controls.ipynb).
+# - To try it on your own work, open [](your_model.ipynb) or [](your_table.ipynb), after
+#   [installing](../book/manual/install.md).
+# - Every number quoted in the book is in <a href="../results.csv">results.csv</a>.
+#
+# To redraw this page for your own runs:
+
+# %% tags=["remove-input"]
+chapter.finish()

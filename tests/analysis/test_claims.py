@@ -1,0 +1,93 @@
+"""The rules, on made-up suites in which the truth is known."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from genmetrics.analysis import runs
+from genmetrics.analysis.bootstrap import Estimate
+from genmetrics.analysis.claims import CLAIMS
+from genmetrics.analysis.selection import seed_agreement, sign_errors
+from genmetrics.analysis.verdicts import FAILS, HOLDS, OPEN, Finding, overall
+from genmetrics.metrics.catalogue import METRICS, VARIANTS
+from genmetrics.studies.design import Settings
+
+
+def made_up(informed, seeds=(0,), **overrides):
+    """A suite in which the `informed` metrics fall as BLEU rises, and the others are noise."""
+    rng = np.random.default_rng(0)
+    grid = itertools.product(
+        [10, 20, 40, 80, 160], [0.25, 0.5, 1, 2, 4], [(32, 2), (64, 2), (96, 2), (64, 1), (64, 3)], seeds
+    )
+    settings = [
+        Settings(samples=m, lr_factor=k, width=w, depth=d, seed=s, epochs=6).model_dump() for m, k, (w, d), s in grid
+    ]
+    rows = pd.DataFrame([one | {"run": str(i), "epoch": epoch} for i, one in enumerate(settings) for epoch in range(7)])
+    bleu = rows.eval("epoch + 4 * log(samples) - log(lr_factor) ** 2 + width / 30") + rng.normal(0, 0.05, len(rows))
+    columns = {name: 60 - bleu if name in informed else 1 + rng.random(len(rows)) for name in METRICS}
+    columns |= {"test_bleu": bleu, "val_bleu": bleu, "gap": bleu, "margin": -1.0, "status": "complete"} | overrides
+    columns |= {f"{name}_{rule}": columns[name] for rule in VARIANTS for name in VARIANTS[rule]}
+    return pd.concat([rows, pd.DataFrame(columns)], axis=1)
+
+
+def verdict(number, rows):
+    return overall(list(CLAIMS[number].rule(**dict.fromkeys(CLAIMS[number].tables, rows))))
+
+
+@pytest.mark.parametrize(
+    ("number", "informed", "expected"),
+    [
+        (2, runs.family("shape"), HOLDS),
+        (4, runs.family("shape"), HOLDS),
+        (4, runs.family("scale"), FAILS),
+        (4, [], OPEN),
+        (5, runs.family("scale"), OPEN),  # wrong by the paper's sign, right by the learned one
+        (6, runs.family("shape"), HOLDS),
+        (6, runs.family("scale"), FAILS),
+        (7, [], HOLDS),
+        (8, runs.family("scale"), FAILS),
+        (13, [], HOLDS),
+        (16, ["pl_alpha"], HOLDS),
+        (16, ["e_tpl_beta"], FAILS),
+    ],
+)
+def test_a_planted_truth_is_found(number, informed, expected):
+    assert verdict(number, made_up(informed)) == expected
+
+
+def test_depth():
+    rows = made_up([])
+    rows["log_prod_of_fro"] = rows["log_prod_of_spec"] = rows["depth"]
+    assert verdict(10, rows) == HOLDS
+    assert verdict(10, rows.assign(test_bleu=rows["test_bleu"] + rows["depth"])) == FAILS
+
+
+def test_readings_must_agree_and_controls_do_not_count():
+    yes, no, unsure = Estimate(1, 0.5, 2), Estimate(-1, -2, -0.5), Estimate(1)
+    assert overall([Finding("a", "", yes), Finding("a", "", no, counts=False)]) == HOLDS
+    assert overall([Finding("a", "", yes), Finding("a", "", no)]) == OPEN
+    assert overall([Finding("a", "", unsure), Finding("b", "", no)]) == FAILS
+    assert overall([Finding("a", "", unsure)]) == overall([]) == OPEN
+
+
+def test_views_of_a_suite():
+    rows = made_up(["pl_alpha"], seeds=(0, 1))
+    final = runs.final_values(rows)
+    assert set(final["epoch"]) == {5} and len(runs.in_time(rows, ["pl_alpha"], "test_bleu")) == 250
+    assert [len(runs.in_slices(final, ["pl_alpha"], "test_bleu", name)) for name in ("lr_factor", "width", "seed")] == [
+        50,
+        50,
+        0,
+    ]
+    assert [set(side["lr_factor"]) for side in runs.around_peak(final)] == [{0.25, 0.5, 1}, {1, 2, 4}]
+    assert runs.seed_noise(final, "test_bleu") == pytest.approx(0.05 / 3**0.5, rel=0.2)
+    assert (seed_agreement(final, "test_bleu", "samples") == 1).all()
+    errors = sign_errors(final, ["pl_alpha", "stable_rank"], "test_bleu", ["samples", "lr_factor"]).mean()
+    assert list(errors) == pytest.approx([0, 0.5], abs=0.05)
+    scaled = runs.normalised(final).iloc[0]
+    first = final.iloc[0]
+    assert list(scaled[["param_norm", "log_prod_of_fro", "log_norm"]]) == pytest.approx(
+        [(first["param_norm"] / 10) ** 0.5, (first["log_prod_of_fro"] - np.log(10)) / 2, first["log_norm"]]
+    )

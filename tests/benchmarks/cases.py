@@ -1,0 +1,196 @@
+"""One measurement per process: `python cases.py NAME [ARGUMENT...]` prints its results as JSON on the last line.
+
+The cases that time WeightWatcher and powerlaw run in the peers' environment, so imports stay inside the functions.
+"""
+
+import itertools
+import json
+import resource
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+
+def seconds(function, repeats=3):
+    """The fastest of several calls."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def peak_gb(who=resource.RUSAGE_SELF):
+    return resource.getrusage(who).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+
+
+def bare_eigenvalues(path):
+    """float64 Gram products and eigvalsh, a matrix per thread, on weights that are already in memory."""
+    import os
+    from concurrent.futures import ThreadPoolExecutor
+
+    from threadpoolctl import threadpool_limits
+
+    from genmetrics.weights.matrices import load_weights
+
+    matrices = sorted((matrix.read() for matrix in load_weights(path).matrices), key=lambda matrix: -matrix.size)
+
+    def one(matrix):
+        tall = (matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T).astype(np.float64)
+        return np.linalg.eigvalsh(tall.T @ tall)
+
+    with threadpool_limits(1), ThreadPoolExecutor(min(8, os.cpu_count())) as pool:
+        return {"seconds": seconds(lambda: list(pool.map(one, matrices)))}
+
+
+def analyze(path, metrics=None, repeats="3"):
+    from genmetrics import analyze
+
+    return {"seconds": seconds(lambda: analyze(path, metrics=metrics or None), int(repeats)), "gb": peak_gb()}
+
+
+def weightwatcher(folder, everything=""):
+    import transformers
+    import weightwatcher
+
+    model = transformers.AutoModel.from_pretrained(folder)
+    options = {"mp_fit": True, "randomize": True} if everything else {}
+    return {
+        "seconds": seconds(lambda: weightwatcher.WeightWatcher(model=model).analyze(**options), 1 if everything else 2)
+    }
+
+
+def one_fit(path, peer=""):
+    values = np.load(path)
+    if peer:
+        import powerlaw
+
+        return {
+            "seconds": seconds(
+                lambda: powerlaw.Fit(values, parameter_ranges={"alpha": [1, None]}, verbose=0).power_law.alpha
+            )
+        }
+    from genmetrics.spectra.fits import fit_tail
+
+    return {"seconds": seconds(lambda: fit_tail(values, "pl", "search"), 20)}
+
+
+def large_fit():
+    import tracemalloc
+
+    from genmetrics.spectra.eigenvalues import decompose
+    from genmetrics.spectra.fits import fit_tail
+
+    matrix, found = np.random.default_rng(0).standard_t(4, (8192, 8192)).astype(np.float32), []
+    computing = seconds(lambda: found.append(decompose(matrix)[0]), 1)
+    fitting = seconds(lambda: fit_tail(found[0], "pl", "search"))
+    tracemalloc.start()
+    fit_tail(found[0], "pl", "search")
+    return {"computing": computing, "fitting": fitting, "mb": tracemalloc.get_traced_memory()[1] / 1e6}
+
+
+def _run(text, folder):
+    """The first run of a study, ready to train."""
+    from genmetrics.studies import design, encoded, plan, pool, run
+
+    Path(folder, "bench.yml").write_text(text)
+    study, store = design.read_study(Path(folder, "bench.yml")), pool.Pool(Path(folder))
+    folders = plan.corpus_folders(study)
+    for (name, vocabulary), corpus in folders.items():
+        encoded.prepare(store, corpus, study.recipes[name], vocabulary)
+    return run.Run(plan.plan(study, store, folders)[0], store, "cpu")
+
+
+def prepare(folder, text):
+    return {"seconds": seconds(lambda: _run(text, folder), 1), "gb": peak_gb()}
+
+
+def training(folder, text, kind):
+    """Tokens a second on one core, and the validation loss after each epoch. All kinds see the same batches."""
+    import plain
+    import torch
+
+    from genmetrics.metrics.margins import mean_loss
+    from genmetrics.translation import training
+
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    run = _run(text, folder)
+    settings, validation = run.job.settings, run.examiner.sets["val"].batches
+    if kind == "ours":
+        training.tune_process()
+    else:
+        model = plain.PlainTransformer(run.init, run.model.heads, settings.dropout, inner_dropout=kind == "stock")
+        optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), eps=1e-9)
+    speeds, losses, step = [], [], 0
+    for epoch in range(1, settings.epochs + 1):
+        start = time.perf_counter()
+        if kind == "ours":
+            done = run.train(epoch, step)
+            tokens, step = done["tokens"], done["step"]
+            speeds.append(tokens / (time.perf_counter() - start))
+            losses.append(mean_loss(run.model, validation))
+            continue
+        order = np.random.default_rng([settings.seed, epoch, 1])
+        batches = list(run.pairs.batches(run.indices, settings.batch_tokens, rng=order))
+        rates = (
+            training.learning_rate(s, settings.width, settings.warmup, settings.lr_factor)
+            for s in itertools.count(step + 1)
+        )
+        tokens, step = plain.train(model, optimizer, batches, rates), step + len(batches)
+        speeds.append(tokens / (time.perf_counter() - start))
+        losses.append(mean_loss(model.eval(), validation, lambda model, inputs: model(*inputs)[inputs.prefix != 0]))
+    return {"speed": float(np.median(speeds)), "losses": losses}
+
+
+def measuring(folder, text):
+    """Seconds for each epoch's measurements, as a study makes them."""
+    from genmetrics.translation.training import tune_process
+
+    tune_process()
+    run = _run(text, folder)
+    for _ in range(run.job.settings.epochs + 1):
+        run.advance()
+    return {"seconds": [row["measure_seconds"] for row in run.history.rows]}
+
+
+def epoch_of_batches(folder, text):
+    """What a worker needs to draw and pad one epoch's batches."""
+    run = _run(text, folder)
+    batches = run.pairs.batches(run.indices, 1500, rng=np.random.default_rng(0))
+    return {"seconds": seconds(lambda: sum(1 for _ in batches), 1), "gb": peak_gb()}
+
+
+def sigma():
+    """The reference model's σ and σ′ from ten times the pairs and ten times the draws, over the stored values."""
+    from genmetrics import load_study
+    from genmetrics.locations import data_file
+    from genmetrics.metrics import margins, pacbayes
+    from genmetrics.studies.reference import load_reference
+    from genmetrics.translation.training import tune_process
+
+    tune_process()
+    stored, model = load_study("reference").iloc[-1], load_reference().model
+    with tempfile.TemporaryDirectory() as folder:
+        run = _run(data_file("studies/reference.yml").read_text(), folder)
+        batches = list(run.pairs.batches(run.indices[:2000], 700))
+    weights, clean = [weight for weight in model.parameters() if weight.ndim == 2], margins.mean_loss(model, batches)
+    return {
+        name: pacbayes.find_sigma(
+            weights, lambda: margins.mean_loss(model, batches), clean, "mag" in name, stored[name], 30
+        )
+        / stored[name]
+        for name in ("sigma", "sigma_mag")
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print("\n" + json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,138 @@
+"""`make bench`: our speed beside the peers', against the targets. It needs the Hub, Multi30k and an idle machine.
+
+make bench BENCHMARKS="analysis training"     some of them; `corpus` and `sigma` run only when named
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import genmetrics
+from genmetrics.errors import choose
+from genmetrics.weights.hub import download_model
+
+HERE = Path(__file__).parent
+PEERS = HERE.parents[1] / ".venv-peers/bin/python"
+BERT = "google-bert/bert-base-uncased"
+
+
+def case(name, *arguments, python=sys.executable):
+    run = subprocess.run([python, HERE / "cases.py", name, *map(str, arguments)], capture_output=True, text=True)
+    if run.returncode:
+        sys.exit(run.stderr)
+    return json.loads(run.stdout.splitlines()[-1])
+
+
+def report(what, value, at_least=None, at_most=None):
+    verdict = ""
+    if at_least is not None:
+        verdict = f"target ≥ {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
+    if at_most is not None:
+        verdict = f"target ≤ {at_most:.3g}: {'met' if value <= at_most else 'MISSED'}"
+    print(f"{what:<68}{value:>10.{0 if value >= 1000 else 2}f}  {verdict}", flush=True)
+
+
+def analysis(_):
+    path = download_model(BERT)
+    bare, default, everything = case("bare_eigenvalues", path), case("analyze", path), case("analyze", path, "all")
+    report("bert-base, eigenvalues alone (s)", bare["seconds"])
+    report("analyze (s)", default["seconds"])
+    report("  over the eigenvalues alone", default["seconds"] / bare["seconds"], at_most=1.3)
+    for name, ours, option, target in (("default", default, "", 4), ("mp_fit and randomize", everything, "all", 20)):
+        peer = case("weightwatcher", path.parent, option, python=PEERS)
+        report(f"WeightWatcher, {name} (s)", peer["seconds"])
+        report(f"  over ours ({ours['seconds']:.2f} s)", peer["seconds"] / ours["seconds"], at_least=target)
+    report("peak memory of --metrics all (GB)", everything["gb"], at_most=1)
+
+
+def fits(folder):
+    layer = "bert.encoder.layer.5.intermediate.dense.weight"
+    np.save(folder / "x.npy", genmetrics.analyze(BERT, include=layer, metrics="l2").spectra[layer])
+    ours, peer = case("one_fit", folder / "x.npy"), case("one_fit", folder / "x.npy", "peer", python=PEERS)
+    report("power law on 768 eigenvalues (ms)", 1000 * ours["seconds"])
+    report(f"  powerlaw ({1000 * peer['seconds']:.0f} ms) over ours", peer["seconds"] / ours["seconds"], at_least=100)
+    large = case("large_fit")
+    report("power law on 8,192 eigenvalues, against computing them (s)", large["fitting"], at_most=large["computing"])
+    report("  its peak memory; a full table would be 537 (MB)", large["mb"])
+
+
+def memory(folder):
+    path = download_model(BERT)
+    subprocess.run([sys.executable, "-c", TENFOLD, path, folder], check=True)
+    once, tenfold = (case("analyze", source, "", 1)["gb"] for source in (path, folder))
+    report("peak memory on bert-base (GB)", once, at_most=1)
+    report("  with ten times the matrices (GB)", tenfold, at_most=1.1 * once)
+
+
+# In a process of its own, since a child inherits its parent's peak memory.
+TENFOLD = """
+import sys
+from safetensors.numpy import load_file, save_file
+weights = load_file(sys.argv[1])
+layers = {name: tensor for name, tensor in weights.items() if ".layer." in name}
+for copy in range(11):
+    part = {f"copy{copy}.{name}": tensor for name, tensor in layers.items()} if copy else weights
+    save_file(part, f"{sys.argv[2]}/model-{copy + 1:05d}-of-00011.safetensors")
+"""
+
+
+def training(folder):
+    text = "settings: {samples: 5000, epochs: 5}"
+    case("prepare", folder, text)
+    kinds = {"ours": "ours", "stock": "nn.Transformer", "like": "nn.Transformer with dropout only where we have it"}
+    found = {kind: case("training", folder, text, kind) for kind in kinds}
+    for kind, name in kinds.items():
+        report(f"training, {name} (tokens/s)", found[kind]["speed"])
+        if kind != "ours":
+            report("  ours over that", found["ours"]["speed"] / found[kind]["speed"], at_least=2)
+        print("  validation loss by epoch:", *(f"{loss:.3f}" for loss in found[kind]["losses"]))
+
+
+def measuring(folder):
+    times = case("measuring", folder, "settings: {samples: 3200}")["seconds"]
+    report("measuring an epoch, median of a run (s)", statistics.median(times), at_most=4)
+    report("  mean, with the untrained epochs and the last one's extra sets (s)", statistics.mean(times))
+
+
+def corpus(folder):
+    """2.56 million pairs of 25 words each, drawn by Zipf's law from 200,000 made-up words."""
+    rng = np.random.default_rng(0)
+    letters = np.array(list("eeeennnrrsstttaaiiodhulcgmbfkwzpv"))
+    words = np.array(
+        ["".join(rng.choice(letters, 2 + len(str(rank)) + rank % 3)) for rank in range(200_000)], dtype=object
+    )
+    with (folder / "pairs.tsv").open("w") as file:
+        for _ in range(1281):
+            ranks = (len(words) ** rng.random((2000, 2, 25))).astype(int)
+            file.writelines(f"{' '.join(source)}\t{' '.join(target)}\n" for source, target in words[ranks])
+    text = "corpora: {big: {train: pairs.tsv}}\nsettings: {corpus: big, samples: 2560000, vocabulary: 32000}"
+    first, worker = case("prepare", folder, text), case("epoch_of_batches", folder, text)
+    report("2.56M pairs: text (GB)", (folder / "pairs.tsv").stat().st_size / 1e9)
+    report("  reading, tokenizers and encoding, once (s)", first["seconds"])
+    report("  its peak memory (GB)", first["gb"])
+    report(
+        "  token arrays on disk (GB)",
+        sum(p.stat().st_size for p in folder.rglob("*.npy") if ".text." not in p.name) / 1e9,
+    )
+    report("  a worker's batches for one epoch (s)", worker["seconds"])
+    report("  its peak memory, torch included (GB)", worker["gb"])
+
+
+def sigma(_):
+    for name, ratio in case("sigma").items():
+        report(f"{name} with ten times the pairs and draws, over the stored value (%)", 100 * ratio)
+
+
+if __name__ == "__main__":
+    usual = [analysis, fits, memory, training, measuring]
+    known = {function.__name__: function for function in (*usual, corpus, sigma)}
+    print(f"genmetrics {genmetrics.__version__} on {os.cpu_count()} cores")
+    for benchmark in [known[choose("benchmark", name, known)] for name in sys.argv[1:]] or usual:
+        with tempfile.TemporaryDirectory() as scratch:
+            benchmark(Path(scratch))

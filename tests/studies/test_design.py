@@ -1,0 +1,61 @@
+import pytest
+
+from genmetrics import InputError, run_study
+from genmetrics.analysis.runs import SETTINGS
+from genmetrics.studies.design import Settings, read_study
+
+
+def test_the_studies_have_the_planned_runs():
+    runs = {name: read_study(name).runs for name in ("main", "large-rates", "seeds", "thesis", "reference")}
+    assert [len(one) for one in runs.values()] == [360, 30, 120, 156, 1]
+    assert len(set().union(*runs.values())) == 596
+    assert len(runs["thesis"].keys() & {*runs["main"], *runs["seeds"]}) == 31
+    assert sum(runs["main"].values()) == 40
+    assert [len(read_study(name).runs) for name in ("smoke", "paper-wmt14", "thesis-iwslt")] == [4, 410, 268]
+
+
+def test_the_analysis_knows_every_setting():
+    assert set(SETTINGS) == set(Settings.model_fields)
+
+
+def test_one_at_a_time(tmp_path):
+    (tmp_path / "s.yml").write_text("""
+        settings: {samples: 100, lr_factor: 1e-1, seed: [0, 1]}
+        designs:
+          one_at_a_time: {samples: [100, 200], depth: 3}
+    """)
+    runs = read_study(tmp_path / "s.yml").runs
+    assert [(run.samples, run.depth, run.seed) for run in runs] == [
+        (*pair, seed) for pair in [(100, 2), (200, 2), (100, 3)] for seed in (0, 1)
+    ]
+    assert {run.lr_factor for run in runs} == {0.1}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("setings: {}", "did you mean 'settings'"),
+        ("settings: {widht: 32}", "Unknown setting 'widht'.*lr_factor"),
+        ("designs: [{gird: {}}]", "grid, one_at_a_time, spectra"),
+        ("settings: {width: 40}", "not a multiple of head_size"),
+        ("settings: {lr_factor: '0,5'}", "lr_factor is '0,5'"),
+        ("settings: {samples: [2,000]}", "samples is 0"),
+        ("settings: {seed: []}", "seed is"),
+        ("settings: {depth: yes}", "depth is True"),
+        ("settings: {precision: [float32, bfloat16]}", "one precision"),
+        ("settings:\n  depth: 1\n  depth: 2", "Line 3 repeats the key 'depth'"),
+        ("settings:\n\tdepth: 1", "not valid YAML at line 2"),
+        ("", "keys with values"),
+        ("settings: {corpus: multi40k}", "did you mean 'multi30k'"),
+        ("settings: {corpus: mine}\ncorpora: {mine: {train: gone.tsv}}", "no file .*gone.tsv"),
+        ("settings: {corpus: mine}\ncorpora: {mine: {trian: x}}", "did you mean 'train'"),
+        ("settings: {corpus: toy, samples: [100, 9000]}", "samples is 9000, but toy has 1600"),
+        ("settings: {corpus: toy, vocabulary: 12}", "vocabulary of 12"),
+        ("device: tpu", "Unknown device"),
+    ],
+)
+def test_a_mistake_is_named_before_any_training(tmp_path, text, message):
+    (tmp_path / "s.yml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        run_study(tmp_path / "s.yml", tmp_path)
+    assert not (tmp_path / "runs").exists()

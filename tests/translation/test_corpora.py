@@ -1,0 +1,106 @@
+import functools
+import hashlib
+import http.server
+import threading
+import zipfile
+
+import pandas as pd
+import pytest
+
+from genmetrics import InputError, downloads
+from genmetrics.translation import corpora
+from genmetrics.translation.text import Pairs, hold_out, read_aligned, split_tabs
+
+
+def aligned(folder, german, english):
+    for name, text in (("de", german), ("en", english)):
+        (folder / name).write_bytes(text.encode())
+    return read_aligned(folder / "de", folder / "en")
+
+
+def test_alignment_survives_blank_lines_and_unicode_separators(tmp_path):
+    pairs = aligned(tmp_path, "\ufeffeins\r\n\r\ndrei\u2028und\x85mehr\r\nvier\r\n\r\n", "one\ntwo\nthree\nfour")
+    assert pairs == Pairs(["eins", "drei und mehr", "vier"], ["one", "three", "four"], dropped=1)
+
+
+def test_unequal_sides_give_both_counts(tmp_path):
+    with pytest.raises(InputError, match=r"has 3 lines and .* has 2"):
+        aligned(tmp_path, "a\nb\nc\n", "a\nb\n")
+
+
+def test_tab_separated_pairs():
+    lines = ['"Hi."\t"Er sagte ""ja""."\tcredit\n', "\n", "Go.\tGeh.\tcredit\r\n", "\tleer\t\n"]
+    assert split_tabs(lines, (2, 1), "f") == Pairs(['Er sagte "ja".', "Geh."], ['"Hi."', "Go."], dropped=2)
+    for bad in ("no tab", "a\tb\tc"):
+        with pytest.raises(InputError, match="Line 2 of f has"):
+            split_tabs(["a\tb", bad], (1, 2), "f")
+
+
+def test_held_out_pairs_share_no_sentence_with_the_rest(rng):
+    pairs = Pairs.clean((f"s{a}", f"t{b}") for a, b in rng.integers(1500, size=(1000, 2)))
+    parts = hold_out(pairs, 2)
+    assert [len(part) for part in parts] == [800, 100, 100] and parts == hold_out(pairs, 2)
+    for side in ("source", "target"):
+        sets = [set(getattr(part, side)) for part in parts]
+        assert len(set().union(*sets)) == sum(map(len, sets))
+    with pytest.raises(InputError, match="Too few pairs"):
+        hold_out(Pairs(["a"] * 50, ["b"] * 50), 2)
+
+
+def test_the_real_corpora(outside):
+    for name in ("multi30k", "tatoeba", "news"):
+        outside(name)
+    multi30k, tatoeba = (corpora.BUILT_IN[name].read() for name in ("multi30k", "tatoeba"))
+    assert [len(part) for part in (multi30k.train, multi30k.val, multi30k.test)] == [29_000, 1014, 1000]
+    assert [len(part) for part in multi30k.shifted.values()] == [1000, 1071, 461, 500, 500]
+    assert [len(part) for part in (tatoeba.train, tatoeba.val, tatoeba.test)] == [167_197, 1000, 1000]
+    assert (tatoeba.train.source[0], tatoeba.train.target[0]) == ("Hallo!", "Hi.")
+
+
+def test_wmt14_and_iwslt17_on_small_files_of_their_layout(fake_hub, monkeypatch):
+    wmt, iwslt = fake_hub.publish("wmt/wmt14"), fake_hub.publish("IWSLT/iwslt2017")
+    (wmt / "de-en").mkdir()
+    for number, name in enumerate(corpora.WMT14_FILES):
+        pd.DataFrame({"translation": [{"de": f"Satz {number}", "en": f"sentence {number}"}]}).to_parquet(wmt / name)
+    path = iwslt / "data/2017-01-trnted/texts/de/en/de-en.zip"
+    path.parent.mkdir(parents=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        for language in ("de", "en"):
+            archive.writestr(
+                f"de-en/train.tags.de-en.{language}", f"<doc>\n <url>x</url>\n one {language}\ntwo {language}\n</doc>\n"
+            )
+            for name in ("dev2010", "tst2010", "tst2015"):
+                xml = f'<doc>\n<title>no</title>\n<seg id="1"> {name} &amp; {language} </seg>\n</doc>'
+                archive.writestr(f"de-en/IWSLT17.TED.{name}.de-en.{language}.xml", xml)
+    monkeypatch.setattr(corpora, "newstest2014", lambda: Pairs(["a"], ["b"]))
+    first, second = (corpora.BUILT_IN[name].read() for name in ("wmt14", "iwslt17"))
+    assert (first.train.source, first.test.target) == (["Satz 0", "Satz 1", "Satz 2"], ["sentence 4"])
+    assert (second.train.target, second.val.source) == (["one en", "two en"], ["dev2010 & de"])
+    assert second.test.target == ["tst2010 & en", "tst2015 & en"]
+
+
+def test_downloads_are_checked(tmp_path, monkeypatch):
+    (tmp_path / "file").write_bytes(b"text")
+    server = http.server.HTTPServer(
+        ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    )
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    url, right = f"http://127.0.0.1:{server.server_port}/file", hashlib.sha256(b"text").hexdigest()
+    monkeypatch.setattr(
+        downloads,
+        "registry",
+        lambda: {"a/good": {"url": url, "sha256": right}, "a/bad": {"url": url, "sha256": "0" * 64}},
+    )
+    monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path / "cache")
+    monkeypatch.setenv("GENMETRICS_DATA", str(tmp_path / "local"))
+    try:
+        assert downloads.fetch("a/good").read_bytes() == b"text"
+        with pytest.raises(InputError, match="checksum is wrong"):
+            downloads.fetch("a/bad")
+    finally:
+        server.shutdown()
+        server.server_close()
+    (tmp_path / "local/a").mkdir(parents=True)
+    (tmp_path / "local/a/good").write_bytes(b"other")
+    with pytest.raises(InputError, match="expected checksum"):
+        downloads.fetch("a/good")

@@ -2,7 +2,7 @@ title: genmetrics
 author: The genmetrics contributors
 copyright: "2026"
 only_build_toc_files: true
-exclude_patterns: [_build, .venv, .venv-peers, data, genmetrics, tests, results, "**.ipynb_checkpoints"]
+exclude_patterns: [_build, ".*", data, genmetrics, tests, results, "**.ipynb_checkpoints"]
 bibtex_bibfiles: [book/references.bib]
 
 execute:
@@ -12,12 +12,15 @@ parse:
   myst_enable_extensions: [colon_fence, deflist, dollarmath]
 
 sphinx:
+  extra_extensions: [sphinx.ext.autodoc]
   local_extensions:
     run_notebooks: book/extensions
   config:
     # To build every chapter on your own runs, name a study, a folder of results, or a list of them.
     genmetrics_study: null
 
+    autodoc_typehints: none
+    default_role: code
     bibtex_reference_style: author_year
     html_static_path: [book/static]
     html_css_files: [book.css]

@@ -20,7 +20,7 @@ metrics = None  # names from the catalogue, or "all"; None takes the paper's sha
 target = "test_bleu"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import numpy as np
 import pandas as pd
 import torch

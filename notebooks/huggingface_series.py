@@ -19,7 +19,7 @@ metrics = None  # names from the catalogue, or "all"; None takes the paper's met
 extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import math
 
 import numpy as np

@@ -20,7 +20,7 @@ target = "test_bleu"  # what the metrics should predict
 extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import pandas as pd
 
 from genmetrics.analysis import runs

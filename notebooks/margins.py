@@ -19,7 +19,7 @@ metrics = None  # names from the catalogue; None takes the twelve that need data
 target = "gap"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import numpy as np
 import pandas as pd
 
@@ -132,6 +132,7 @@ curve = pd.DataFrame(
     ],
     columns=["noise", "noise level ÷ its stored value", "rise in loss (nats)"],
 )
+chapter.store("loss-against-noise", curve)
 chapter.figure(
     "loss-against-noise",
     lines(curve, "noise level ÷ its stored value", ["rise in loss (nats)"], "noise"),

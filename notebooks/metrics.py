@@ -19,7 +19,7 @@ study = None  # a study, a folder of results, or a list of them; None takes the 
 metrics = "all"  # names from the catalogue
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import pandas as pd
 from scipy.cluster import hierarchy
 
@@ -49,11 +49,11 @@ metrics = chapter.metrics(metrics, METRICS)
 needs = {"init": "initial weights", "data": "training data", "vectors": "eigenvectors", "shuffle": "a shuffle"}
 origins = {"paper": "", "thesis": "thesis only", "control": "our control"}
 for family in ("shape", "hybrid", "scale"):
-    lines = [f"| {family.capitalize()} metric | Definition | Remarks |", "|---|---|---|"]
+    lines = [f"| {family.capitalize()} metric | Definition |", "|---|---|"]
     for metric in (METRICS[name] for name in METRICS if METRICS[name].family == family):
         remarks = [origins[metric.origin], *(f"needs {needs[need]}" for need in metric.needs if need in needs)]
         remarks += ["larger is better"] * metric.larger_is_better + [f"also `{alias}`" for alias in metric.aliases]
-        lines.append(f"| `{metric.name}` | ${metric.equation}$ | {'; '.join(filter(None, remarks))} |")
+        lines.append(f"| `{metric.name}`<br><small>{'; '.join(filter(None, remarks))}</small> | ${metric.equation}$ |")
     chapter.say("\n".join(lines))
 
 # %% [markdown]

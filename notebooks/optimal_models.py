@@ -19,7 +19,7 @@ metrics = None  # names from the catalogue; None takes the paper's six shape met
 target = "test_bleu"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import pandas as pd
 
 from genmetrics.analysis import runs

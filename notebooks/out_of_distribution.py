@@ -19,7 +19,7 @@ metrics = None  # names from the catalogue, or "all"; None takes the paper's 28
 target = "test_bleu"  # the quality in distribution; the shifted set is scored in the same way
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import pandas as pd
 
 from genmetrics.analysis import runs

@@ -13,7 +13,7 @@
 # and the heavier tails belong to the better model. This book rebuilds their experiments, adds the controls that they
 # lack, and judges each of their claims. Every figure and number is computed from stored runs when the book is built.
 
-# %% tags=["parameters"]
+# %% tags=["parameters", "remove-cell"]
 study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
 output = None  # a folder for the figures and tables
 
@@ -22,11 +22,12 @@ from genmetrics.analysis import runs
 from genmetrics.analysis.advice import SITUATIONS, by_situation
 from genmetrics.analysis.bootstrap import mean_table
 from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, listing
-from genmetrics.chapters.passages import WEIGHTS_ONLY, advice_table
+from genmetrics.chapters.passages import WEIGHTS_ONLY, advised, short_answer, show_advice
 from genmetrics.plots.rankings import intervals
 
 chapter = Chapter("overview", study, output)
+advice = advised(chapter, WEIGHTS_ONLY, "test_bleu")
+chapter.say(f"**What we find.** {short_answer(advice)}")
 names = [*runs.family("shape"), "exp_lambda_scaled", "log_norm", "log_spectral_norm"]
 found = dict(list(by_situation(chapter.rows(), names, "test_bleu").items())[:3])
 tables = {
@@ -47,14 +48,7 @@ if tables:
 # The table gives the mean rank correlation with quality. A metric earns its place only if it beats the guess.
 
 # %% tags=["remove-input"]
-advice = advice_table(chapter, WEIGHTS_ONLY, "test_bleu")
-if len(advice):
-    useful = [f"{situation} ({code(metric)})" for situation, metric in advice["metric"][advice["beats_guess"]].items()]
-    rest = listing(advice.index[~advice["beats_guess"]], "")
-    chapter.say(
-        (f"The best metric clearly beats the guess when comparing {listing(useful)}. " if useful else "")
-        + (f"When comparing {rest}, we could not show that any metric does." if rest else "")
-    )
+show_advice(chapter, advice)
 
 # %% [markdown]
 # ## How far this reaches
@@ -70,10 +64,11 @@ chapter.scale("everything")
 # %% [markdown]
 # ## The verdicts
 #
-# Each number links to its rule and estimates. A verdict on partial evidence may change as runs are added.
+# Each number links to its rule and estimates. A provisional verdict rests on part of the planned runs or models, and
+# may change.
 
 # %% tags=["remove-input"]
-verdicts = chapter.verdict_table()
+chapter.verdict_table()
 
 # %% [markdown]
 # ## Where to go next

@@ -19,7 +19,7 @@ metrics = None  # names from the catalogue, or "all"; None takes the paper's 28
 target = "test_bleu"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 from genmetrics.analysis import runs
 from genmetrics.analysis.correlation import goodness, oriented
 from genmetrics.analysis.trends import simpson_test

@@ -17,7 +17,7 @@
 study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import contextlib
 import io
 import warnings
@@ -54,8 +54,14 @@ trained = layers["eigenvalues"]["h.5.mlp.c_fc.weight"]
 # %% tags=["hide-input"]
 chapter.figure(
     "noise-and-trained",
-    densities({"Gaussian noise, 3072 × 768": noise, "a GPT-2 layer of that shape": trained}),
-    "The spectrum of a random matrix and of a trained one, on logarithmic axes.",
+    densities(
+        {
+            "Gaussian noise, 3072 × 768": noise / np.median(noise),
+            "a GPT-2 layer of that shape": trained / np.median(trained),
+        },
+        shared=True,
+    ),
+    "The spectrum of a random matrix and of a trained one, each divided by its median, on logarithmic axes.",
 )
 
 # %% [markdown]

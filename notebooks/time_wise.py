@@ -20,7 +20,7 @@ target = "test_bleu"  # what the metrics should predict
 extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import pandas as pd
 
 from genmetrics.analysis import runs
@@ -104,7 +104,7 @@ chapter.say(f"""
     intervals. The mean is {families(chapter, target, quality)}. Against the gap it is {families(chapter, "gap", gap)}.
 
     "Later is better" needs no weights and scores {chapter.quote(f"{target}.step", later)}. The best metric,
-    {code(top)}, is {standing} that baseline, by {chapter.quote("best_less_step", ahead)}.
+    {code(top)}, is {standing} that baseline: the difference is {chapter.quote("best_less_step", ahead)}.
 """)
 both = pd.DataFrame({"ours": quality.median(), "theirs": published["test_bleu"]}).dropna()
 if target == "test_bleu" and len(both) > 3:

@@ -17,7 +17,7 @@
 study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import tempfile
 from pathlib import Path
 

@@ -23,10 +23,10 @@ metrics = None  # the candidates for the advice; None takes all that need only t
 target = "test_bleu"  # what the advice is about; the claims have their own targets
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 from genmetrics.analysis.claims import CLAIMS
 from genmetrics.chapters import Chapter
-from genmetrics.chapters.passages import WEIGHTS_ONLY, advice_table
+from genmetrics.chapters.passages import WEIGHTS_ONLY, advised, show_advice
 
 chapter = Chapter("verdicts", study, output)
 metrics, target = chapter.metrics(metrics, WEIGHTS_ONLY), chapter.target(target)
@@ -40,7 +40,7 @@ chapter.scale("everything")
 # same models that score it, so expect somewhat less from it on yours.
 
 # %% tags=["remove-input"]
-advice = advice_table(chapter, metrics, target)
+show_advice(chapter, advised(chapter, metrics, target))
 
 # %% [markdown]
 # ## The claims

@@ -19,7 +19,7 @@ xmin = "peak"  # or "median" or "search"
 spectra = 6  # how many spectra of each model to draw here, or "all"; the output folder always gets them all
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import numpy as np
 import pandas as pd
 

@@ -22,7 +22,7 @@ settings = None  # the columns that you varied; None takes those named as in the
 method = "spearman"  # or "kendall"
 output = None  # a folder for the figures and tables
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 import pandas as pd
 
 import genmetrics
@@ -40,7 +40,7 @@ from genmetrics.plots.scatter import scatter
 chapter = Chapter("your_table", output=output)
 if table is None:
     columns = ["samples", "lr_factor", "width", "depth", "test_bleu", *runs.family("shape"), "log_norm", "val_loss"]
-    table = runs.final_values(chapter.rows())[columns]
+    table = runs.final_values(chapter.rows())[columns].loc[:, lambda final: final.nunique() > 1]
 table = read_table(table, quality)
 if settings is None:
     settings = [name for name in table if name.lower() in runs.SETTINGS and table[name].nunique() > 1]

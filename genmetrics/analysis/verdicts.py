@@ -26,12 +26,22 @@ class Finding:
         return FAILS if self.estimate.high <= self.above or self.estimate.low >= self.below else OPEN
 
 
-def overall(findings: list[Finding]) -> str:
-    """A part is settled only if all its readings agree. A claim holds if every part does, and fails if any does."""
+def _by_part(findings: list[Finding]) -> list[set[str]]:
     readings: dict[str, set[str]] = {}
     for finding in findings:
         if finding.counts:
             readings.setdefault(finding.part, set()).add(finding.verdict)
-    if {FAILS} in readings.values():
+    return list(readings.values())
+
+
+def overall(findings: list[Finding]) -> str:
+    """A part is settled only if all its readings agree. A claim holds if every part does, and fails if any does."""
+    parts = _by_part(findings)
+    if {FAILS} in parts:
         return FAILS
-    return HOLDS if readings and all(verdicts == {HOLDS} for verdicts in readings.values()) else OPEN
+    return HOLDS if parts and all(verdicts == {HOLDS} for verdicts in parts) else OPEN
+
+
+def is_split(findings: list[Finding]) -> bool:
+    """Whether a claim is open because one reading confirms it and another refutes it, and not for want of runs."""
+    return overall(findings) == OPEN and any({HOLDS, FAILS} <= verdicts for verdicts in _by_part(findings))

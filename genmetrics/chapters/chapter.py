@@ -19,7 +19,7 @@ import genmetrics
 from genmetrics.analysis import runs
 from genmetrics.analysis.bootstrap import Estimate
 from genmetrics.analysis.claims import CLAIMS
-from genmetrics.analysis.verdicts import overall
+from genmetrics.analysis.verdicts import is_split, overall
 from genmetrics.chapters import markup
 from genmetrics.chapters.evidence import Evidence
 from genmetrics.chapters.markup import code, count, listing, plain
@@ -105,7 +105,7 @@ class Chapter:
             "160,000 to 2,560,000 pairs, width 256 to 1,024 and depth 4 to 8."
             + " <strong>The other runs have not been trained yet, so the findings here are provisional.</strong>"
             * unfinished
-            + " The toy grammar is for trying things out, and supports no finding." * rows["corpus"].eq("toy").any()
+            + " The toy grammar is for trying things out, and supports no finding." * ("toy" in set(rows["corpus"]))
         )
 
     @styled
@@ -153,28 +153,29 @@ class Chapter:
         self.results[key] = (key, found.value, found.low, found.high, found.n or math.nan, study, convention, data)
         return markup.estimate(found, form)
 
-    def judge(self, number: int) -> tuple[str, pd.DataFrame]:
-        """A claim's verdict, and the table of what it rests on."""
+    def judge(self, number: int) -> tuple[str, str, pd.DataFrame]:
+        """A claim's verdict, what qualifies it, and the table of what it rests on."""
         findings, source = self.evidence.findings(number), self.evidence.sources(number)[-1]
-        rows = [
-            {
-                "part": one.part,
-                "reading": one.reading,
-                "estimate [95%]": self.quote(
-                    f"claim_{number}.{one.part}.{one.reading}".rstrip("."), one.estimate, source=source
-                ),
-                "clusters": one.estimate.n,
-                "claim needs": markup.bounds(one.above, one.below),
-                "verdict": one.verdict if one.counts else "control",
-            }
-            for one in findings
-        ]
-        return overall(findings), pd.DataFrame(rows)
+        rows = []
+        for one in findings:
+            test = ": ".join(filter(None, [one.part, one.reading]))
+            rows.append(
+                {
+                    "test": test,
+                    "estimate [95%]": self.quote(f"claim_{number}.{test}", one.estimate, source=source),
+                    "needs": markup.bounds(one.above, one.below),
+                    "verdict": one.verdict if one.counts else "control",
+                    "groups": one.estimate.n,
+                }
+            )
+        remarks = ["depends on the reading"] * is_split(findings) + ["provisional"] * (
+            not self.evidence.is_complete(number)
+        )
+        return overall(findings), "; ".join(remarks), pd.DataFrame(rows)
 
     def claims(self, *numbers: int, anchored: bool = False) -> None:
         for number in numbers:
-            claim, (verdict, table) = CLAIMS[number], self.judge(number)
-            provisional = "" if self.evidence.is_complete(number) else " (provisional)"
+            claim, (verdict, remark, table) = CLAIMS[number], self.judge(number)
             link = f'<a href="{"" if anchored else "verdicts.html"}#claim-{number}">Claim {number}</a>'
             self.store(f"claim-{number}", table)
             details = (
@@ -182,26 +183,16 @@ class Chapter:
             )
             display(HTML(
                 f"""<div class="claim"{f' id="claim-{number}"' * anchored}><p><strong>{link}.</strong> {claim.text} """
-                f"({claim.source}) {markup.badge(verdict)}{provisional}</p><details{' open' * anchored}>"
+                f"({claim.source}) {markup.badge(verdict)} <small>{remark}</small></p><details{' open' * anchored}>"
                 f"<summary>Rule and estimates</summary><p>{claim.statistic}</p>{details}</details></div>"
             ))  # fmt: skip
 
-    def verdict_table(self) -> pd.DataFrame:
-        table = pd.DataFrame(
-            [
-                (
-                    number,
-                    claim.text,
-                    self.judge(number)[0],
-                    "complete" if self.evidence.is_complete(number) else "partial",
-                )
-                for number, claim in CLAIMS.items()
-            ],
-            columns=["claim", "what the papers say", "verdict", "evidence"],
-        )
-        link = '<a href="verdicts.html#claim-{0}">{0}</a>'.format
-        self.table("verdicts", table, {"claim": link, "verdict": markup.badge})
-        return table
+    def verdict_table(self) -> None:
+        rows = [(number, claim.text, *self.judge(number)[:2]) for number, claim in CLAIMS.items()]
+        table = pd.DataFrame(rows, columns=["", "what the papers say", "verdict", "remark"])
+        self.store("verdicts", table.rename(columns={"": "claim"}))
+        table["verdict"] = table["verdict"].map(markup.badge) + "<br><small>" + table.pop("remark") + "</small>"
+        display(HTML(markup.table(table, {"": '<a href="verdicts.html#claim-{0}">{0}</a>'.format, "verdict": str})))
 
     def finish(self, example: str = "-p study FOLDER") -> None:
         """Write the quoted numbers, and end the page with how to rerun and cite it."""

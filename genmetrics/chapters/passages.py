@@ -39,12 +39,15 @@ def families(chapter: Chapter, key: str, found: pd.DataFrame, source: str = "mai
     )
 
 
-def advice_table(chapter: Chapter, metrics: Sequence[str], target: str) -> pd.DataFrame:
+def advised(chapter: Chapter, metrics: Sequence[str], target: str) -> pd.DataFrame:
     pretrained = chapter.evidence.pretrained
     usable = [name for name in metrics if name not in METRICS or name in WEIGHTS_ONLY]
-    table = advice(
+    return advice(
         chapter.rows(), pretrained.reindex(columns=pretrained.columns.union(usable)), usable or WEIGHTS_ONLY, target
     )
+
+
+def show_advice(chapter: Chapter, table: pd.DataFrame) -> None:
     shown = []
     for situation, row in table.iterrows():
         source = "main" if row["validation"] else "pretrained"
@@ -54,13 +57,26 @@ def advice_table(chapter: Chapter, metrics: Sequence[str], target: str) -> pd.Da
         shown.append(
             {
                 "comparing": situation,
-                "best metric from the weights": f"{row['metric']} {score}",
+                "best metric": f"{row['metric']} {score}",
                 "guess": f"{GUESSES[row['guess']]} {guess}",
+                "beats it": "yes" if row["beats_guess"] else "not shown",
                 "validation loss": chapter.quote(f"advice.{situation}.val_loss", row["validation"])
                 if row["validation"]
                 else "",
-                "metric beats guess": "yes" if row["beats_guess"] else "not shown",
             }
         )
     chapter.table("advice", pd.DataFrame(shown))
-    return table
+
+
+def short_answer(table: pd.DataFrame) -> str:
+    """What the advice comes to, in two or three sentences."""
+    if table.empty:
+        return "These runs allow no comparison."
+    ranked = [situation for situation, score in table["score"].items() if score.low > 0]
+    useful = [f"{situation} ({code(metric)})" for situation, metric in table["metric"][table["beats_guess"]].items()]
+    if not ranked:
+        return "On this evidence, no metric from the weights clearly ranks the models."
+    opening = f"Some metric from the weights clearly ranks {listing(ranked)} the right way."
+    if not useful:
+        return f"{opening} But none is shown to beat the plain guess that more is better."
+    return f"{opening} The best one beats the plain guess that more is better for {listing(useful)}."

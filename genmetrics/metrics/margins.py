@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from genmetrics.errors import InputError
 
-Logits = Callable[[Any, Any], Tensor]  # (model, inputs) -> [..., classes]
+Logits = Callable[[Any, Any], Any]  # (model, inputs) -> [..., classes]
 IGNORED = -100  # the target at padding, as in torch's cross-entropy
+CACHED_LOGITS = 250_000  # this many at a time stay in a core's cache
 PERCENTILES = (1, 5, 10, 25, 50, 75, 90, 95, 99)
 
 
@@ -19,21 +20,33 @@ def call_model(model: nn.Module, inputs: Any) -> Tensor:
     return model(inputs)
 
 
+class Deferred(NamedTuple):
+    """Logits that are yet to be made, as `head(hidden)`. Made a few rows at a time, they never leave the cache."""
+
+    hidden: Tensor
+    head: nn.Linear
+
+
 def _predictions(model: nn.Module, batches: Sequence[Any], logits: Logits) -> Iterator[tuple[Tensor, Tensor]]:
-    """Log-probabilities [tokens, classes] and targets [tokens, 1], without padding."""
+    """Log-probabilities [tokens, classes] and targets [tokens, 1], in pieces and without padding."""
     for inputs, targets in batches:
-        scores = logits(model, inputs)
+        result = logits(model, inputs)
+        scores, head = result if isinstance(result, Deferred) else (result, None)
         if not torch.is_tensor(scores) or scores.shape[:-1] != targets.shape:
             found = tuple(scores.shape) if torch.is_tensor(scores) else f"a {type(scores).__name__}"
             raise InputError(
                 f"For targets of shape {tuple(targets.shape)} the logits need one more axis, but are {found}."
             )
+        classes = scores.shape[-1] if head is None else head.out_features
         scores, targets = scores.reshape(-1, scores.shape[-1]), targets.to(scores.device, torch.long).reshape(-1, 1)
         if not (real := targets[:, 0] != IGNORED).all():
             scores, targets = scores[real], targets[real]
-        if ((targets < 0) | (targets >= scores.shape[1])).any():
-            raise InputError(f"A target is outside the {scores.shape[1]} classes; mark padding with {IGNORED}.")
-        yield scores.log_softmax(1, dtype=torch.promote_types(scores.dtype, torch.float32)), targets
+        if ((targets < 0) | (targets >= classes)).any():
+            raise InputError(f"A target is outside the {classes} classes; mark padding with {IGNORED}.")
+        pieces = len(targets) * classes // max(CACHED_LOGITS, 64 * classes) + 1 if scores.is_cpu else 1
+        for piece, wanted in zip(scores.tensor_split(pieces), targets.tensor_split(pieces), strict=True):
+            piece = piece if head is None else head(piece)
+            yield piece.log_softmax(1, dtype=torch.promote_types(piece.dtype, torch.float32)), wanted
 
 
 @torch.no_grad()

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from genmetrics.metrics.margins import Logits
+from genmetrics.metrics.margins import Deferred, Logits
 from genmetrics.weights.tensors import is_norm
 
 POSITION_SIGNAL = re.compile(r"pos|wpe|token_type|relative", re.IGNORECASE)
@@ -50,4 +50,5 @@ def path_norm(model: nn.Module, inputs: Any, logits: Logits) -> float:
             module.register_forward_hook(lambda _, __, output, value=value: torch.full_like(output, value))
         elif is_norm(module):
             module.register_forward_hook(_affine_only)
-    return float(logits(squared, _ones(inputs)).sum())
+    result = logits(squared, _ones(inputs))
+    return float((result.head(result.hidden) if isinstance(result, Deferred) else result).sum())

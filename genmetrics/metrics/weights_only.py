@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 from threadpoolctl import ThreadpoolController
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from genmetrics.errors import InputError, check_device, choose
 from genmetrics.metrics import catalogue

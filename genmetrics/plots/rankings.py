@@ -19,7 +19,9 @@ def _rows(
     axes[0].set_yticks(range(len(order)), order)
     axes[0].set_ylim(len(order) - 0.4, -0.6)
     for one, title in zip(axes, titles, strict=True):
-        one.set(title=title, xlim=limits)
+        one.set_title(title)
+        if limits:
+            one.set_xlim(limits)
         one.axvline(0, color=FAINT, linewidth=1, zorder=0)
         one.grid(axis="y", color="#eeeeee")
         one.set_axisbelow(True)

@@ -29,7 +29,7 @@ LABELS = {
     "test_chrf": "test chrF",
     "shifted_bleu": "shifted BLEU",
     "gap": "generalization gap",
-    "samples": "training pairs",
+    "samples": "sample size",
     "lr_factor": "rate factor",
     "margin": "margin γ",
     "sigma": "σ",
@@ -73,7 +73,7 @@ def colour_of(name: str) -> str:
 
 def ramp(levels: Sequence[Any]) -> dict[Any, Any]:
     """Colours for ordered groups, dark to light."""
-    return dict(zip(levels, matplotlib.colormaps["viridis"](np.linspace(0, 0.88, len(levels))), strict=True))
+    return dict(zip(levels, matplotlib.colormaps["viridis"](np.linspace(0, 0.8, len(levels))), strict=True))
 
 
 def panels(count: int, columns: int = 2, height: float = 2.2, **options: Any) -> tuple[Figure, list[Axes]]:

@@ -10,18 +10,22 @@ from sacrebleu.metrics import BLEU, CHRF
 
 from genmetrics.metrics.catalogue import METRICS
 from genmetrics.metrics.layers import join_notes
-from genmetrics.metrics.margins import call_model, mean_loss
+from genmetrics.metrics.margins import Deferred, mean_loss
 from genmetrics.metrics.variants import fit_variants
 from genmetrics.metrics.weights_only import Analysis, analyze
 from genmetrics.metrics.with_data import measure_with
 from genmetrics.studies.encoded import Encoded, Split
 from genmetrics.translation.decoding import translate
 from genmetrics.translation.model import Transformer
-from genmetrics.translation.tokens import Batch, Tokenizer
+from genmetrics.translation.tokens import Batch, Inputs, Tokenizer
 
 # The fixed samples are the first so many of a run's training pairs.
 MARGIN_PAIRS, BLEU_PAIRS, NOISE_PAIRS, DRAWS = 1000, 500, 200, 3
 BATCH_TOKENS = 700
+
+
+def _logits(model: Transformer, inputs: Inputs) -> Deferred:
+    return Deferred(model.hidden(inputs), model.output)
 
 
 class Sample:
@@ -44,7 +48,7 @@ class Sample:
         return CHRF(references=[self.split.references(self.indices)])
 
     def scores(self, model: Transformer, tokenizer: Tokenizer, wanted: list[str]) -> dict[str, float]:
-        scores = {"loss": mean_loss(model, self.batches)} if "loss" in wanted else {}
+        scores = {"loss": mean_loss(model, self.batches, _logits)} if "loss" in wanted else {}
         if of_text := [name for name in wanted if name != "loss"]:
             translations = [tokenizer.decode(ids) for ids in translate(model, self.split.pairs.source, self.indices)]
             scores |= {name: getattr(self, name).corpus_score(translations, None).score for name in of_text}
@@ -67,6 +71,7 @@ class Examiner:
                 wanted[name] = everything if last or name == record["shifted_set"] else ["loss"]
         return wanted
 
+    @torch.inference_mode()
     def examine(
         self, model: Transformer, final: bool, last: bool, guess: Mapping[str, Any]
     ) -> tuple[dict[str, Any], Analysis]:
@@ -77,7 +82,7 @@ class Examiner:
             row |= {f"{name}_{score}": value for score, value in scores.items()}
         analysis = analyze(model, init=self.init, metrics="all", device=self.device)
         batches = self.margin_sample.batches, self.noise_sample.batches
-        values, notes = measure_with(model, analysis, *batches, call_model, self.init, self.samples, DRAWS, guess)
+        values, notes = measure_with(model, analysis, *batches, _logits, self.init, self.samples, DRAWS, guess)
         variants, variant_notes = fit_variants(analysis)
         values |= {str(name): value for name, value in analysis.summary.items()}
         row |= {"train_loss": values["train_loss"]} | {name: values[name] for name in METRICS} | values | variants

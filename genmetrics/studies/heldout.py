@@ -5,7 +5,7 @@ Masks are drawn over the words of the text, not over tokens, so every model is a
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ BATCH = 8
 class Example:
     inputs: list[int]
     targets: list[int]  # IGNORED where nothing is scored
-    decoder_inputs: list[int] | None = None
+    more_inputs: dict[str, list[int]] = field(default_factory=dict)
 
 
 def passages(sentences: Sequence[str]) -> list[str]:
@@ -47,18 +47,32 @@ def hidden_characters(text: str, span: int, seed: int) -> np.ndarray:
     return hidden
 
 
+def _masked(text: str, characters: np.ndarray, tokenizer: Any, typed: bool) -> Example:
+    """In two segments, as BERT and ALBERT were trained. On one long segment albert-base-v2 can predict only noise."""
+    breaks = [match.end() for match in re.finditer(r"[.!?]\W? ", text)] or [text.find(" ", len(text) // 2) + 1]
+    cut = min(breaks, key=lambda position: abs(position - len(text) / 2))
+    encoded = tokenizer(text[:cut].rstrip(), text[cut:], return_offsets_mapping=True, return_token_type_ids=typed)
+    inputs, targets = [], []
+    for token, segment, (a, b) in zip(
+        encoded["input_ids"], encoded.sequence_ids(), encoded["offset_mapping"], strict=True
+    ):
+        hidden = segment is not None and characters[segment * cut :][a:b].any()
+        inputs.append(tokenizer.mask_token_id if hidden else token)
+        targets.append(token if hidden else IGNORED)
+    return Example(inputs, targets, {"token_type_ids": encoded["token_type_ids"]} if typed else {})
+
+
 def make_example(text: str, seed: int, objective: str, tokenizer: Any, config: Any) -> Example:
     if objective == "causal":
         ids = tokenizer(text, add_special_tokens=False)["input_ids"]
         start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
         return Example([start, *ids[:-1]], ids)
-    encoded = tokenizer(text, return_offsets_mapping=True)
     characters = hidden_characters(text, SPAN_WORDS if objective == "span" else 1, seed)
+    if objective == "masked":
+        return _masked(text, characters, tokenizer, typed=getattr(config, "type_vocab_size", 0) > 1)
+    encoded = tokenizer(text, return_offsets_mapping=True)
     offsets = encoded["offset_mapping"]
     tokens = [(token, characters[a:b].any()) for token, (a, b) in zip(encoded["input_ids"], offsets, strict=True)]
-    if objective == "masked":
-        inputs = [tokenizer.mask_token_id if hidden else token for token, hidden in tokens]
-        return Example(inputs, [token if hidden else IGNORED for token, hidden in tokens])
     output: list[int] = []
     targets: list[int] = []
     inputs, spans = [], 0
@@ -68,7 +82,7 @@ def make_example(text: str, seed: int, objective: str, tokenizer: Any, config: A
             inputs, output, targets, spans = [*inputs, sentinel], [*output, sentinel], [*targets, IGNORED], spans + 1
         (output if hidden else inputs).append(token)
         targets += [token] * int(hidden)
-    return Example(inputs, targets, [config.decoder_start_token_id, *output[:-1]])
+    return Example(inputs, targets, {"decoder_input_ids": [config.decoder_start_token_id, *output[:-1]]})
 
 
 def model_logits(model: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
@@ -83,8 +97,7 @@ def collate(examples: Sequence[Example]) -> tuple[dict[str, torch.Tensor], torch
         "input_ids": pad([e.inputs for e in examples]),
         "attention_mask": pad([[1] * len(e.inputs) for e in examples]),
     }
-    if examples[0].decoder_inputs is not None:
-        inputs["decoder_input_ids"] = pad([example.decoder_inputs for example in examples])
+    inputs |= {name: pad([example.more_inputs[name] for example in examples]) for name in examples[0].more_inputs}
     return inputs, pad([example.targets for example in examples], IGNORED)
 
 
@@ -113,4 +126,7 @@ def load_language_model(folder: Path, objective: str) -> tuple[Any, Any, list[st
     model, report = getattr(transformers, kind[objective]).from_pretrained(
         folder, dtype=torch.float32, output_loading_info=True, **options
     )
+    # ALBERT's files hold zeros under the tied name of the output bias, and transformers then leaves the two untied.
+    for tied, owner in model.get_expanded_tied_weights_keys(all_submodels=True).items():
+        model.get_parameter(tied).data = model.get_parameter(owner).data
     return model.eval(), transformers.AutoTokenizer.from_pretrained(folder, **options), sorted(report["missing_keys"])

@@ -14,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from genmetrics.metrics.margins import CACHED_LOGITS
 from genmetrics.translation.model import Attention, Dropout, Embedding, FeedForward, Transformer, sinusoids
 from genmetrics.translation.tokens import PAD, Batch
 
 aten = torch.ops.aten
 Backward = Callable[[Tensor], Tensor]
-LOGITS = 250_000  # this many at a time stay in a core's cache
 
 
 class Layout:
@@ -135,7 +135,7 @@ def _output(layer: nn.Linear, hidden: Tensor, labels: Tensor, smoothing: float) 
     inputs = nn.functional.pad(hidden, (0, 1), value=1)
     weight = torch.cat([layer.weight.T, layer.bias[None]])
     weight_gradient, upstream, correct = torch.zeros_like(weight), [], []
-    rows = max(64, LOGITS // layer.out_features)
+    rows = max(64, CACHED_LOGITS // layer.out_features)
     buffer = hidden.new_empty(rows, layer.out_features)
     for x, y in zip(inputs.split(rows), labels[:, None].split(rows), strict=True):
         error = torch.mm(x, weight, out=buffer[: len(x)])

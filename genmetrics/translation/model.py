@@ -117,8 +117,8 @@ class Transformer(nn.Module):
             x = layer(x, padding, dropout)
         return self.encoder_norm(x), padding
 
-    def forward(self, inputs: Inputs, dropout: Dropout | None = None) -> Tensor:
-        """Teacher-forced logits at the real target positions: [tokens, vocabulary]."""
+    def hidden(self, inputs: Inputs, dropout: Dropout | None = None) -> Tensor:
+        """What the output layer sees at the real target positions: [tokens, width]."""
         source, prefix = inputs
         memory, padding = self.encode(source, dropout)
         x = self.target_embedding(prefix)
@@ -127,4 +127,8 @@ class Transformer(nn.Module):
         for layer in self.decoder:
             x = layer(x, future, memory, padding, dropout)
         real = (prefix != PAD).flatten().nonzero()[:, 0]
-        return self.output(self.decoder_norm(x.flatten(0, 1).index_select(0, real)))
+        return self.decoder_norm(x.flatten(0, 1).index_select(0, real))
+
+    def forward(self, inputs: Inputs, dropout: Dropout | None = None) -> Tensor:
+        """Teacher-forced logits: [tokens, vocabulary]."""
+        return self.output(self.hidden(inputs, dropout))

@@ -40,7 +40,7 @@ def _asking(what: str) -> Iterator[None]:
 
 def download(repo: str, name: str, progress: bool = False, **options: Any) -> Path:
     from huggingface_hub import hf_hub_download
-    from tqdm.auto import tqdm
+    from tqdm import tqdm
 
     class Bar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:

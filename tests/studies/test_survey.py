@@ -3,6 +3,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 from genmetrics import InputError, analyze, load_pretrained
 from genmetrics.studies import heldout, survey
@@ -49,11 +50,10 @@ def test_batched_losses_are_those_of_transformers(objective):
         heldout.make_example(text, seed, objective, tokenizer, model.config) for seed, text in enumerate(passages)
     ]
     for text, example, nats, count in zip(passages, examples, *heldout.passage_losses(model, examples), strict=True):
-        inputs, labels, options = torch.tensor([example.inputs]), torch.tensor([example.targets]), {}
+        inputs, labels = torch.tensor([example.inputs]), torch.tensor([example.targets])
+        options = {name: torch.tensor([values]) for name, values in example.more_inputs.items()}
         if objective == "causal":
             inputs = labels = torch.tensor([[tokenizer.eos_token_id, *tokenizer(text)["input_ids"]]])
-        elif objective == "span":
-            options["decoder_input_ids"] = torch.tensor([example.decoder_inputs])
         assert nats / count == pytest.approx(model(inputs, labels=labels, **options).loss.item(), rel=1e-4)
 
 
@@ -63,6 +63,16 @@ def test_every_tokenizer_hides_the_same_words():
         targets = [token for token in heldout.make_example(text, 0, "masked", tokenizer, None).targets if token >= 0]
         hidden.append("".join(tokenizer.convert_ids_to_tokens(targets)))
     assert hidden[0] == hidden[1] and 0.08 < len(hidden[0]) / len(text.replace(" ", "")) < 0.25
+
+
+def test_alberts_output_bias_is_the_trained_one(tmp_path):
+    sizes = {"hidden_size": 16, "intermediate_size": 20, "num_hidden_layers": 1, "num_attention_heads": 2}
+    model = transformers.AlbertForMaskedLM(transformers.AlbertConfig(vocab_size=150, **sizes))
+    model.save_pretrained(tmp_path)
+    make_tokenizer(150).save_pretrained(tmp_path)
+    biases = {"predictions.bias": torch.ones(150), "predictions.decoder.bias": torch.zeros(150)}
+    save_file(load_file(tmp_path / "model.safetensors") | biases, tmp_path / "model.safetensors")
+    assert heldout.load_language_model(tmp_path, "masked")[0].predictions.decoder.bias.sum() == 150
 
 
 def test_spans_put_back_give_the_text():

@@ -54,14 +54,20 @@ panels = {
     "shape": [name for name in runs.SHAPE_PANELS if name in metrics] or metrics[:6],
     "scale": [name for name in runs.SCALE_PANELS if name in metrics],
 }
-for (family, names), source in zip(panels.items(), (5, 6), strict=True):
-    for group in ("lr_factor", "samples") if names else ():
-        chapter.figure(
-            f"{family}-by-{group}",
-            scatter(one_width, names, target, group, fit="line"),
-            f"""Final {label(target)} against {listing(dict.fromkeys(map(family_of, names)))} metrics, with a
-            least-squares line for each value of {label(group)}. Compare the paper's Fig. {source}.""",
-        )
+
+
+def draw_points(fit, line, figures):
+    for (family, names), figure in zip(panels.items(), figures, strict=True):
+        for group in ("lr_factor", "samples") if names else ():
+            chapter.figure(
+                f"{family}-by-{group}-{fit}",
+                scatter(one_width, names, target, group, fit=fit),
+                f"""Final {label(target)} against {listing(dict.fromkeys(map(family_of, names)))} metrics, with {line}
+                for each {label(group)}. Compare the paper's Fig. {figure}.""",
+            )
+
+
+draw_points("line", "a least-squares line", (5, 6))
 
 # %% [markdown]
 # ## Ranking the metrics, one setting at a time
@@ -231,14 +237,7 @@ if axes:
 # standardise both axes. It always slopes the same way as the least-squares line.
 
 # %% tags=["hide-input"]
-for (family, names), source in zip(panels.items(), (13, 14), strict=True):
-    for group in ("lr_factor", "samples") if names else ():
-        chapter.figure(
-            f"{family}-by-{group}-orthogonal",
-            scatter(one_width, names, target, group, fit="orthogonal"),
-            f"""Final {label(target)} against {listing(dict.fromkeys(map(family_of, names)))} metrics, with an
-            orthogonal-distance line for each value of {label(group)}. Compare the paper's Fig. {source}.""",
-        )
+draw_points("orthogonal", "an orthogonal-distance line", (13, 14))
 
 # %% [markdown]
 # ## On your own runs

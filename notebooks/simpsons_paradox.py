@@ -43,7 +43,7 @@ for group in ("lr_factor", "samples"):
     chapter.figure(
         f"by-{group}",
         scatter(final, names, target, group, fit="line", pooled=True),
-        f"""Final {label(target)} against each metric, with a line for each value of {label(group)} and a dashed line
+        f"""Final {label(target)} against each metric, with a line for each {label(group)} and a dashed line
         for all runs. Rate factors go up to {final["lr_factor"].max():g}. Compare the paper's Fig. 7.""",
     )
 

@@ -127,7 +127,7 @@ chapter.figure(
 # The paper argues from KS distances that E-TPL fits better where $\alpha > 4$. But the two fits there cover different
 # tails, and E-TPL has one more parameter. A likelihood-ratio test on the *same* tail is the fair comparison. The
 # `powerlaw` package gives an independent one, whose p-value is twice ours because it ignores that $\lambda = 0$ is a
-# boundary.
+# boundary. With $\beta \ge 1$, E-TPL does not include the exponential law, which can therefore beat it.
 
 # %% tags=["hide-input"]
 tests = []

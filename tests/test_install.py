@@ -72,7 +72,8 @@ def test_from_a_wheel_and_a_corpus_of_ones_own_to_the_whole_book(clone, tmp_path
     (tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in zip(pairs.source, pairs.target, strict=True)))
     (tmp_path / "mine.yml").write_text("""
         corpora: {mine: {train: pairs.tsv}}
-        settings: {corpus: mine, lr_factor: [0.25, 0.5, 1], width: 16, depth: 1, epochs: 4, batch_tokens: 100, warmup: 30}
+        settings:
+          {corpus: mine, lr_factor: [0.25, 0.5, 1], width: 16, depth: 1, epochs: 4, batch_tokens: 100, warmup: 30}
     """)
     assert "3 complete" in run("genmetrics", "study", "run", "mine.yml").stderr
 

@@ -60,14 +60,18 @@ def read_results(
         text = {name: _stray_text(table[name]) for name in table.select_dtypes(exclude=["number", "bool"])}
         names = [
             name
-            for name in table.select_dtypes(exclude="bool")
+            for name in table.select_dtypes(exclude="bool").dropna(axis=1, how="all")
             if name not in (quality, *groups) and (name not in text or text[name][1] > len(text[name][0]))
         ]
     if not names:
         raise InputError(f"The table has no column of numbers to compare with {quality!r}.")
     if clash := set(groups) & set(RESULT):
         raise InputError(f"Cannot group by {clash.pop()!r}, which is also a column of the result; rename it.")
-    numbers = pd.DataFrame({name: _numbers(table[name]) for name in (quality, *names)}).reset_index(drop=True)
+    numbers = pd.DataFrame({name: _numbers(table[name]) for name in (quality, *names)})
+    filled = numbers.notna().any(axis=1).to_numpy()  # not a footnote or a row of units
+    table, numbers = table[filled], numbers[filled].reset_index(drop=True)
+    if numbers[quality].isna().all():
+        raise InputError(f"The column {quality!r} has no values.")
     sign = -1 if lower_is_better else 1
     return Results(table.reset_index(drop=True), quality, sign * numbers[quality], oriented(numbers, names), groups)
 
@@ -91,7 +95,7 @@ def rank_metrics(results: Results, by: list[str], method: str) -> pd.DataFrame:
                 note = "the order is perfect, which a bootstrap cannot doubt" if found.high - found.low < 1e-9 else ""
             ranked.append((*key, name, found.value, found.low, found.high, len(x), note))
         rows.append(
-            pd.DataFrame(ranked, columns=[*by, *RESULT]).sort_values("correlation", ascending=False, kind="stable")
+            pd.DataFrame(ranked, columns=[*by, *RESULT]).sort_values(["correlation", "metric"], ascending=[False, True])
         )
     return pd.concat(rows, ignore_index=True)
 

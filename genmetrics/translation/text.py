@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -58,7 +59,10 @@ def read_lines(path: Path) -> Iterable[str]:
     opener = gzip.open if path.suffix == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
-            yield from file
+            for line in file:
+                if not line.endswith("\n") and line.count("\r") > 1:
+                    raise InputError(f"{path} ends its lines with a carriage return alone; save it with line feeds.")
+                yield line
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     except (OSError, EOFError) as error:
@@ -81,10 +85,13 @@ def read_aligned(source: Path, target: Path) -> Pairs:
 
 def split_tabs(lines: Iterable[str], columns: Sequence[int], name: object) -> Pairs:
     """One pair a line; `columns` holds the positions of source and target, counted from 1."""
+    rest = iter(lines)
+    first = list(islice(rest, 20))
+    all_quoted = all(SPREADSHEET_QUOTED.fullmatch(cell) for line in first for cell in line.strip().split("\t") if cell)
 
     def rows() -> Iterable[list[str]]:
         width = 0
-        for number, line in enumerate(lines, 1):
+        for number, line in enumerate(chain(first, rest), 1):
             if not line.strip():
                 yield ["", ""]
                 continue
@@ -92,14 +99,14 @@ def split_tabs(lines: Iterable[str], columns: Sequence[int], name: object) -> Pa
             width = width or max(len(cells), *columns)
             if len(cells) < max(columns) or any(cell.strip() for cell in cells[width:]):
                 raise InputError(f"Line {number} of {name} has {len(cells)} tab-separated columns, not {width}.")
-            yield [_unquote(cells[column - 1]) for column in columns]
+            yield [_unquote(cells[column - 1], all_quoted) for column in columns]
 
     return Pairs.clean(rows())
 
 
-def _unquote(cell: str) -> str:
+def _unquote(cell: str, all_quoted: bool) -> str:
     """Undo a spreadsheet's quoting, which doubles inner quotes. A sentence that is simply a quotation stays."""
-    match = SPREADSHEET_QUOTED.fullmatch(cell) if '""' in cell else None
+    match = SPREADSHEET_QUOTED.fullmatch(cell) if all_quoted or '""' in cell else None
     return match[1].replace('""', '"') if match else cell
 
 

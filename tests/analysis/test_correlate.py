@@ -20,6 +20,7 @@ SAVED = {
     "letter case and spellings": CLEAN.replace("pl_alpha", "PL_alpha")
     .replace("e_tpl_beta", "TPL_alpha")
     .replace("accuracy", " Accuracy"),
+    "a footnote": CLEAN + "All runs use one seed\n",
     "missing marks": CLEAN.replace(",,", ",#N/A,"),
     "thousands": CLEAN.replace("15000", '"15,000"').replace("1200", '"1,200"'),
     "percent": CLEAN.replace(",0.", ",").replace("\n", "%\n").replace("accuracy%", "accuracy"),

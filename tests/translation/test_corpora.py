@@ -28,9 +28,15 @@ def test_unequal_sides_give_both_counts(tmp_path):
         aligned(tmp_path, "a\nb\nc\n", "a\nb\n")
 
 
+def test_carriage_returns_alone_are_refused(tmp_path):
+    with pytest.raises(InputError, match="carriage return"):
+        aligned(tmp_path, "a\rb\rc", "a\rb\rc")
+
+
 def test_tab_separated_pairs():
     lines = ['"Hi."\t"Er sagte ""ja""."\tcredit\n', "\n", "Go.\tGeh.\tcredit\r\n", "\tleer\t\n"]
     assert split_tabs(lines, (2, 1), "f") == Pairs(['Er sagte "ja".', "Geh."], ['"Hi."', "Go."], dropped=2)
+    assert split_tabs(['"a"\t"b"\n'], (1, 2), "f") == Pairs(["a"], ["b"])
     for bad in ("no tab", "a\tb\tc"):
         with pytest.raises(InputError, match="Line 2 of f has"):
             split_tabs(["a\tb", bad], (1, 2), "f")

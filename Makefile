@@ -1,7 +1,5 @@
 PYTHON ?= python3
 BIN = .venv/bin
-# The notebooks' kernel is the `python` on the path.
-export PATH := $(CURDIR)/$(BIN):$(PATH)
 
 .PHONY: book test lab bench lint setup
 

@@ -128,6 +128,12 @@ def describe_images(app: Sphinx, doctree: Any) -> None:
             image["alt"] = output.metadata.get("image/png", {}).get("alt", "")
 
 
+def drop_thebe(app: Sphinx, name: str, template: str, context: dict[str, Any], doctree: Any) -> None:
+    """Jupyter Book always adds Thebe's scripts, twice, which is an error in the browser. No page uses them."""
+    scripts = context.get("script_files", [])
+    scripts[:] = [one for one in scripts if "thebe" not in f"{one.filename} {one.attributes}".lower()]
+
+
 def publish(app: Sphinx, failure: Exception | None) -> None:
     """Put the quoted numbers and MathJax beside the pages, so that the site needs nothing from outside."""
     if failure is None and app.builder.format == "html":
@@ -144,5 +150,6 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("env-get-outdated", run_stale)
     app.connect("source-read", use_executed)
     app.connect("doctree-read", describe_images)
+    app.connect("html-page-context", drop_thebe, priority=900)
     app.connect("build-finished", publish)
     return {"parallel_read_safe": True}

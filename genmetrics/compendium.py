@@ -8,17 +8,7 @@ from pathlib import Path
 from genmetrics.errors import InputError, require
 from genmetrics.locations import packaged_compendium, results_folder
 
-CONTENTS = [
-    "_config.yml",
-    "_toc.yml",
-    "jupytext.toml",
-    "README.md",
-    "LICENSE",
-    "CITATION.cff",
-    "book",
-    "notebooks",
-    "data",
-]
+CONTENTS = ["_config.yml", "_toc.yml", "README.md", "LICENSE", "CITATION.cff", "book", "notebooks", "data"]
 NOT_SOURCES = {"work", "weights", "__pycache__", ".ipynb_checkpoints"}
 MARK = ".genmetrics-book"
 

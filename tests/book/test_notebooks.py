@@ -1,4 +1,6 @@
 import html
+import itertools
+import json
 import re
 import shutil
 import subprocess
@@ -59,6 +61,23 @@ def test_the_manuals_new_metric_joins_the_ranking(run, name):
     )
     assert {"pl_alpha", "top_tenth_share"} <= set(table.dropna(subset="value")["metric"])
     assert set(pd.read_csv(f"figures/{name}-results.csv")["study"]) == {"pilot"}
+
+
+def test_the_grid_of_smaller_berts_is_drawn_once_it_is_measured(run):
+    """The stored smallest BERT stands in for all 24, with values that make claim 12 true."""
+    models = Path(shutil.copytree(ROOT / "data/pretrained", "survey/pretrained"), "models")
+    template = "google--bert_uncased_L-2_H-128_A-2"
+    record = json.loads((models / f"{template}.json").read_text())
+    for depth, width in itertools.product(range(2, 13, 2), (128, 256, 512, 768)):
+        name = f"google--bert_uncased_L-{depth}_H-{width}_A-{width // 64}"
+        for rule in ("", "_median"):
+            record["metrics"] |= {f"e_tpl_ks_distance{rule}": 1 / (depth * width), f"e_tpl_lambda{rule}": depth / width}
+        (models / f"{name}.json").write_text(json.dumps(record))
+        for suffix in (".npz", ".csv.gz"):
+            (models / f"{name}{suffix}").write_bytes((models / f"{template}{suffix}").read_bytes())
+    run("huggingface_series", survey="survey", output="figures")
+    assert set(pd.read_csv("figures/huggingface_series-claim-12.csv")["verdict"]) == {"holds", "control"}
+    assert Path("figures/huggingface_series-grid-e_tpl_lambda.png").exists()
 
 
 def test_a_misspelt_parameter_stops_the_notebook(run):

@@ -205,10 +205,8 @@ def survey(
     table = survey.survey(series or [], series_file, out, free_disk, say)
     brief = ["series", "hub_id", "measured", "loss", "pl_alpha", "e_tpl_lambda"]
     show(table.filter(brief) if form == "table" else table.drop(columns=table.filter(regex="^passage_|^heads_")), form)
-    if not table["measured"].all():
-        raise InputError(
-            f"{(~table['measured']).sum()} of {len(table)} models are not measured; run again to retry them."
-        )
+    if (missing := ~table.drop_duplicates("hub_id")["measured"]).any():
+        raise InputError(f"{missing.sum()} of {len(missing)} models are not measured; run again to retry them.")
 
 
 @app.command()

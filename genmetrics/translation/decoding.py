@@ -11,7 +11,7 @@ from torch import Tensor
 from genmetrics.translation.model import Attention, Transformer
 from genmetrics.translation.tokens import END, START, Sentences, group_by_length
 
-SOURCE_TOKENS = 8000  # per batch
+SOURCE_TOKENS = 4000  # per batch
 
 
 def _by_head(x: Tensor, heads: int) -> Tensor:

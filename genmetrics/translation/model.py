@@ -32,6 +32,13 @@ class Embedding(nn.Embedding):
         return torch.add(positions, super().forward(tokens), alpha=math.sqrt(self.embedding_dim))
 
 
+def _softmax(scores: Tensor) -> Tensor:
+    """Over the last axis. Torch's is ten times slower there when that axis is shorter than a vector register."""
+    if scores.is_cpu and scores.shape[2] < 16:
+        return scores.flatten(0, 1).T.softmax(0).T.contiguous().view(scores.shape)
+    return scores.softmax(2)
+
+
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -48,7 +55,7 @@ class Attention(nn.Module):
         memory = x if memory is None else memory
         query, key, value = self.split(self.query(x)), self.split(self.key(memory)), self.split(self.value(memory))
         scores = torch.baddbmm(mask, query, key.mT, alpha=self.head_size**-0.5)  # [B·H, queries, keys]
-        return self.out(torch.bmm(scores.softmax(2), value).transpose(0, 1).reshape(x.shape))
+        return self.out(torch.bmm(_softmax(scores), value).transpose(0, 1).reshape(x.shape))
 
 
 class FeedForward(nn.Module):

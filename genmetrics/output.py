@@ -7,8 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-FORMATS = ("table", "csv", "json")
-
 
 def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""

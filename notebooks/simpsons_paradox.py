@@ -44,7 +44,8 @@ for group in ("lr_factor", "samples"):
         f"by-{group}",
         scatter(final, names, target, group, fit="line", pooled=True),
         f"""Final {label(target)} against each metric, with a line for each {label(group)} and a dashed line
-        for all runs. Rate factors go up to {final["lr_factor"].max():g}. Compare the paper's Fig. 7.""",
+        for all runs. Rate factors go up to {final["lr_factor"].max():g}. Compare the paper's Figs. 7, 8a
+        and 8b.""",
     )
 
 # %% [markdown]

@@ -9,7 +9,8 @@
 # %% [markdown]
 # # Verdicts
 #
-# Sixteen claims of the two papers, each judged by a rule in code. The rules were fixed before the suite was trained.
+# Sixteen claims of the two papers, each judged by a rule in code. The rules were fixed when only a dozen runs of the
+# suite had been trained.
 #
 # A rule gives an estimate with a 95% interval, from a bootstrap over groups of runs that share a sample size and a
 # learning rate. A part of a claim **holds** if the whole interval is where the claim needs it, and **does not hold** if

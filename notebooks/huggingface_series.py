@@ -113,9 +113,11 @@ for quality, table in found.items():
         chapter.note(f"No series has three measured models with a {name}.")
         continue
     picked = series.picks_best(models, competitors, quality).mean().to_frame("value")
+    figure = intervals({"mean correlation": mean_table(table), "share of best models picked": picked}, f"by {name}")
+    figure.axes[1].set(xlim=(-0.05, 1.05), xticks=[0, 0.5, 1])
     chapter.figure(
         f"ranking-{quality}",
-        intervals({"mean correlation": mean_table(table), "share of best models picked": picked}, f"by {name}"),
+        figure,
         f"""The metrics against the {name} of {listing(map(plain, table.index))}. Lines, where there are four series or
         more, are 95% intervals over the series. Compare the paper's Fig. 11a.""",
     )

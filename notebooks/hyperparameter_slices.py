@@ -202,15 +202,16 @@ if axes:
 # %% tags=["hide-input"]
 errors = sign_errors(seeds, competitors, target, axes) if axes else pd.DataFrame()
 if len(errors):
+    summaries = {"mean": errors.mean(), "90th percentile": errors.quantile(0.9), "worst": errors.max()}
     chapter.figure(
         "sign-error",
         intervals(
-            {"mean": errors.mean().to_frame("value"), "worst": errors.max().to_frame("value")},
+            {name: values.to_frame("value") for name, values in summaries.items()},
             "share of pairs ordered wrongly",
             limits=(-0.05, 1.05),
             ascending=True,
         ),
-        f"""The mean and the worst sign-error over {count(len(errors), "pair")} of settings. Guessing
+        f"""The sign-error of each metric over {count(len(errors), "pair")} of settings. Guessing
         gives a mean of 0.5.""",
     )
 else:

@@ -124,18 +124,19 @@ def rise(sigma, magnitude):
 
 # %% tags=["hide-input"]
 stored = load_study("reference").iloc[-1]
+levels = np.outer([0.001, 0.01, 0.1], [1, 1.5, 2, 3, 5, 7]).ravel()
 curve = pd.DataFrame(
     [
-        (kind, factor, rise(factor * stored[column], column == "sigma_mag"))
+        (kind, level, rise(level, column == "sigma_mag"))
         for column, kind in (("sigma", "uniform (σ)"), ("sigma_mag", "by magnitude (σ′)"))
-        for factor in np.arange(0, 1.6, 0.125)
+        for level in levels[(levels > stored[column] / 10) & (levels < 2 * stored[column])]
     ],
-    columns=["noise", "noise level ÷ its stored value", "rise in loss (nats)"],
+    columns=["noise", "noise level", "rise in loss (nats)"],
 )
 chapter.store("loss-against-noise", curve)
 chapter.figure(
     "loss-against-noise",
-    lines(curve, "noise level ÷ its stored value", ["rise in loss (nats)"], "noise"),
+    lines(curve, "noise level", ["rise in loss (nats)"], "noise", logs=["noise level"]),
     f"""The loss of the reference model as noise is added, on {len(reference.examples)} captions written for this book.
     The stored levels, σ = {chapter.quote("reference.sigma", stored["sigma"], ".3f", "reference")} and σ′ =
     {chapter.quote("reference.sigma_mag", stored["sigma_mag"], ".3f", "reference")}, give a rise of 0.5 on its training

@@ -50,8 +50,10 @@ def lines(
     colours = ramp(list(table[group].sort_values().unique()))
     for one, column in zip(axes, columns, strict=True):
         for name, part in table.groupby(group):
-            for _, single in part.groupby(each) if each else [(None, part)]:
-                style = {"linewidth": 0.9, "alpha": 0.7} if each else {"marker": ".", "linewidth": 1.4, "markersize": 5}
+            for number, (_, single) in enumerate(part.groupby(each) if each else [(None, part)]):
+                # The groups' lines are stacked in turns, so that the last group does not cover the others.
+                thin = {"linewidth": 0.8, "alpha": 0.6, "zorder": 2 + number / 1000}
+                style = thin if each else {"marker": ".", "linewidth": 1.4, "markersize": 5}
                 one.plot(single.groupby(x)[column].mean().dropna(), color=colours[name], label=level(name), **style)
         if zero:
             one.axhline(0, color=FAINT, zorder=0)

@@ -95,7 +95,7 @@ def heat_map(
     low, high = limits or (None, None)
     image = axes.imshow(table.to_numpy(float), "PuOr" if limits else "viridis", vmin=low, vmax=high, aspect="auto")
     axes.set_yticks(range(len(table)), map(str, table.index), fontsize=9 if digits else 7.5)
-    long = sum(len(str(name)) for name in table) > 32
+    long = table.shape[1] * max(len(str(name)) for name in table) > 56
     axes.set_xticks(range(table.shape[1]), map(str, table), rotation=90 * long, fontsize=9 if digits else 7.5)
     axes.set(xlabel=table.columns.name, ylabel=table.index.name)
     axes.tick_params(length=0)

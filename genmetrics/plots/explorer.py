@@ -24,6 +24,11 @@ caption.text = captions[metric.value + " " + target.value]
 """
 
 
+def _menu(title: str, names: Sequence[str]) -> Select:
+    options: list[str | tuple[str, str]] = [(name, label(name)) for name in names]
+    return Select(title=title, value=names[0], options=options, sizing_mode="stretch_width")
+
+
 def explorer_page(final: pd.DataFrame, correlations: pd.DataFrame, groups: Sequence[str]) -> str:
     """`correlations` has a row per metric and a column per target. Returns a whole HTML page."""
     metrics, targets = list(correlations.index), list(correlations)
@@ -49,9 +54,7 @@ def explorer_page(final: pd.DataFrame, correlations: pd.DataFrame, groups: Seque
     }
     caption = Div(text=captions.get(f"{metrics[0]} {targets[0]}", ""), render_as_text=True, name="caption")
     menus = {
-        key: Select(
-            title=title, value=names[0], options=[(name, label(name)) for name in names], sizing_mode="stretch_width"
-        )
+        key: _menu(title, names)
         for key, title, names in (
             ("metric", "Metric", metrics),
             ("target", "Target", targets),

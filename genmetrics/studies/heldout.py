@@ -73,9 +73,10 @@ def make_example(text: str, seed: int, objective: str, tokenizer: Any, config: A
     encoded = tokenizer(text, return_offsets_mapping=True)
     offsets = encoded["offset_mapping"]
     tokens = [(token, characters[a:b].any()) for token, (a, b) in zip(encoded["input_ids"], offsets, strict=True)]
+    inputs: list[int] = []
     output: list[int] = []
     targets: list[int] = []
-    inputs, spans = [], 0
+    spans = 0
     for position, (token, hidden) in enumerate(tokens):
         if hidden and not (position and tokens[position - 1][1]):
             sentinel = tokenizer.convert_tokens_to_ids(f"<extra_id_{spans}>")

@@ -12,7 +12,7 @@ from bokeh.plotting import figure
 from bokeh.resources import INLINE
 from matplotlib.colors import to_hex
 
-from genmetrics.plots.style import label, level, ramp
+from genmetrics.plots.style import label, level, ramp, spread_out
 
 REDRAW = """
 const data = source.data
@@ -33,7 +33,10 @@ def explorer_page(final: pd.DataFrame, correlations: pd.DataFrame, groups: Seque
     """`correlations` has a row per metric and a column per target. Returns a whole HTML page."""
     metrics, targets = list(correlations.index), list(correlations)
     final = final.sort_values(list(groups))
-    data = {name: final[name].to_numpy("float32") for name in dict.fromkeys(metrics + targets)}
+    data, labels = {}, {}
+    for name in metrics + targets:
+        values, labels[name] = spread_out(final[name]) if name in metrics else (final[name], label(name))
+        data[name] = values.to_numpy("float32")
     for name in groups:
         colours = ramp(sorted(final[name].unique()))
         data[f"colour {name}"] = [to_hex(colours[value]) for value in final[name]]
@@ -45,7 +48,7 @@ def explorer_page(final: pd.DataFrame, correlations: pd.DataFrame, groups: Seque
     plot.scatter("x", "y", color="colour", legend_field="group", size=8, alpha=0.8, source=source)
     plot.add_tools(HoverTool(tooltips=[(label(name), f"@{{level {name}}}") for name in groups]))
     plot.add_layout(plot.legend[0], "right")
-    plot.xaxis.axis_label, plot.yaxis.axis_label = label(metrics[0]), label(targets[0])
+    plot.xaxis.axis_label, plot.yaxis.axis_label = labels[metrics[0]], labels[targets[0]]
     plot.axis.axis_label_text_font_style, plot.toolbar.logo = "normal", None
 
     captions = {
@@ -62,7 +65,6 @@ def explorer_page(final: pd.DataFrame, correlations: pd.DataFrame, groups: Seque
         )
     }
     shared = {"source": source, "horizontal": plot.xaxis[0], "vertical": plot.yaxis[0], "caption": caption}
-    labels = {name: label(name) for name in metrics + targets}
     redraw = CustomJS(args=menus | shared | {"labels": labels, "captions": captions}, code=REDRAW)
     for menu in menus.values():
         menu.js_on_change("value", redraw)

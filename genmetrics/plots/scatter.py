@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from genmetrics.analysis.selection import cubic_curves
 from genmetrics.analysis.trends import line
-from genmetrics.plots.style import INK, colour_of, label, legend_above, level, panels, ramp, styled
+from genmetrics.plots.style import INK, colour_of, label, legend_above, level, panels, ramp, spread_out, styled
 
 
 def _draw_fit(axes: Axes, x: np.ndarray, y: np.ndarray, fit: str, **style: object) -> None:
@@ -40,6 +40,10 @@ def scatter(
     colours = ramp(sorted(table[group].dropna().unique())) if group else {}
     for number, (one, metric) in enumerate(zip(axes, metrics, strict=True)):
         points = table[np.isfinite(table[metric]) & np.isfinite(table[target])]
+        axis_label = label(metric)
+        if stars is None:  # stars were placed on the metric's own scale
+            values, axis_label = spread_out(points[metric])
+            points = points.assign(**{metric: values})
         parts = list(points.groupby(group)) if group else [(None, points)]
         for name, part in parts:
             named = level(name) if group and len(colours) <= 12 else None
@@ -78,7 +82,7 @@ def scatter(
                 markeredgecolor="white",
                 markeredgewidth=0.4,
             )
-        one.set_xlabel(label(metric))
+        one.set_xlabel(axis_label)
         one.set_ylabel("" if number % 2 else label(target))
         one.xaxis.set_major_locator(MaxNLocator(4))
     legend_above(figure, label(group) if group else "", columns=6)

@@ -6,6 +6,7 @@ from typing import Any
 
 import matplotlib
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
@@ -56,6 +57,14 @@ styled = matplotlib.rc_context(RC)  # a decorator; the caller's settings are lef
 
 def label(column: str) -> str:
     return LABELS.get(column, column)
+
+
+def spread_out(values: pd.Series) -> tuple[pd.Series, str]:
+    """A metric's values and axis label. One that spans over three powers of ten is drawn as its logarithm."""
+    name = label(str(values.name))
+    if 0 < 1000 * values.min() < values[np.isfinite(values)].max():
+        return values.map(np.log10), f"log₁₀ {name}"
+    return values, name
 
 
 def level(value: Any) -> str:

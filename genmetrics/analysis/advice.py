@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from genmetrics.analysis.bootstrap import mean_estimate
-from genmetrics.analysis.claims import lead
+from genmetrics.analysis.bootstrap import mean_estimate, picked_estimate
 from genmetrics.analysis.runs import final_values, in_slices, in_time
 from genmetrics.analysis.series import in_series
-from genmetrics.analysis.verdicts import HOLDS, Finding
 
 # The setting that differs between the models, and the guess that needs no metric at all
 SITUATIONS = {
@@ -33,7 +31,8 @@ def by_situation(rows: pd.DataFrame, metrics: Sequence[str], target: str) -> dic
 
 
 def advice(rows: pd.DataFrame, pretrained: pd.DataFrame, metrics: Sequence[str], target: str) -> pd.DataFrame:
-    """A row per situation. The best metric is picked on the same runs that score it, so its score is optimistic."""
+    """A row per situation. The best metric is picked on the same runs that score it, so its score is optimistic.
+    `ranks` and `beats_guess` allow for that."""
     tables = by_situation(rows, metrics, target)
     if len(series := in_series(pretrained, [*metrics, "parameters"], "loss")):
         tables[PRETRAINED] = series
@@ -41,14 +40,14 @@ def advice(rows: pd.DataFrame, pretrained: pd.DataFrame, metrics: Sequence[str],
     for situation, table in tables.items():
         guess = "parameters" if situation == PRETRAINED else SITUATIONS[situation][1]
         best = table[list(metrics)].mean().idxmax()
-        gain = Finding("", "", lead(table, [best], [guess]))
+        gain = picked_estimate(table[best] - table[guess], len(metrics))
         advised[situation] = {
             "metric": best,
             "score": mean_estimate(table[best]),
             "guess": guess,
             "guess_score": mean_estimate(table[guess]),
             "validation": mean_estimate(table["val_loss"]) if "val_loss" in table else None,
-            "gain": gain.estimate,
-            "beats_guess": gain.verdict == HOLDS,
+            "ranks": picked_estimate(table[best], len(metrics)).low > 0,
+            "beats_guess": "yes" if gain.low > 0 else "no" if gain.high <= 0 else "unclear",
         }
     return pd.DataFrame.from_dict(advised, orient="index")

@@ -68,6 +68,18 @@ def mean_estimate(values: pd.Series) -> Estimate:
     return resamples.estimate(resamples.mean(values))
 
 
+def picked_estimate(values: pd.Series, candidates: int) -> Estimate:
+    """For the best of several candidates: a t-interval on the clusters' means, with Bonferroni's correction.
+    A bootstrap over a few clusters cannot reach that far into the tails."""
+    values = values.dropna()
+    means = values.groupby(cluster_codes(values.index.to_frame(index=False))).mean()
+    n, mean = len(means), float(means.mean())
+    if n < FEWEST_CLUSTERS:
+        return Estimate(mean, n=n)
+    reach = float(stdtrit(n - 1, 1 - 0.025 / candidates) * means.std() / math.sqrt(n))
+    return Estimate(mean, mean - reach, mean + reach, n)
+
+
 def mean_table(values: pd.DataFrame) -> pd.DataFrame:
     """`mean_estimate` of each column, as a row with value, low, high and n."""
     return pd.DataFrame({name: vars(mean_estimate(column)) for name, column in values.items()}).T.astype({"n": int})

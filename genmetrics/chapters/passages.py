@@ -59,7 +59,7 @@ def show_advice(chapter: Chapter, table: pd.DataFrame) -> None:
                 "comparing": situation,
                 "best metric": f"{row['metric']} {score}",
                 "guess": f"{GUESSES[row['guess']]} {guess}",
-                "beats it": "yes" if row["beats_guess"] else "not shown",
+                "beats it": row["beats_guess"],
                 "validation loss": chapter.quote(f"advice.{situation}.val_loss", row["validation"])
                 if row["validation"]
                 else "",
@@ -72,8 +72,8 @@ def short_answer(table: pd.DataFrame) -> str:
     """What the advice comes to, in two or three sentences."""
     if table.empty:
         return "These runs allow no comparison."
-    ranked = [situation for situation, score in table["score"].items() if score.low > 0]
-    useful = [f"{situation} ({code(metric)})" for situation, metric in table["metric"][table["beats_guess"]].items()]
+    ranked, winners = list(table.index[table["ranks"]]), table["metric"][table["beats_guess"] == "yes"]
+    useful = [f"{situation} ({code(metric)})" for situation, metric in winners.items()]
     if not ranked:
         return "On this evidence, no metric from the weights clearly ranks the models."
     opening = f"Some metric from the weights clearly ranks {listing(ranked)} the right way."

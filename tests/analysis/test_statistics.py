@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from genmetrics.analysis.bootstrap import mean_estimate, resample
+from genmetrics.analysis.bootstrap import mean_estimate, picked_estimate, resample
 from genmetrics.analysis.correlation import correlations, partial_correlation, weighted_correlation
 from genmetrics.analysis.selection import optima, regret
 from genmetrics.analysis.trends import line, simpson_test
@@ -80,3 +80,16 @@ def test_simpsons_paradox_is_found_where_it_was_planted(rng):
     )
     found = simpson_test(predictors, pd.Series(4 * group + within), pd.DataFrame({"g": group}), ["g"])
     assert list(found["paradox"]) == [True, False, False]
+
+
+def test_the_best_of_many_useless_metrics_seldom_seems_useful(rng):
+    index = pd.Index(np.repeat(range(5), 3), name="samples")
+    values = pd.Series(rng.normal(size=15), index)
+    peer = stats.ttest_1samp(values.groupby("samples").mean(), 0).confidence_interval(1 - 0.05 / 20)
+    found = picked_estimate(values, 20)
+    assert (found.low, found.high) == pytest.approx(tuple(peer))
+
+    tables = [pd.DataFrame(rng.normal(size=(15, 20)), index) for _ in range(200)]
+    best = [table[table.mean().idxmax()] for table in tables]
+    assert np.mean([picked_estimate(one, 20).low > 0 for one in best]) < 0.05
+    assert np.mean([picked_estimate(one, 1).low > 0 for one in best]) > 0.1

@@ -69,7 +69,7 @@ def show_advice(chapter: Chapter, table: pd.DataFrame) -> None:
 
 
 def short_answer(table: pd.DataFrame) -> str:
-    """What the advice comes to, in two or three sentences."""
+    """What the advice comes to, in three sentences at most."""
     if table.empty:
         return "These runs allow no comparison."
     ranked, winners = list(table.index[table["ranks"]]), table["metric"][table["beats_guess"] == "yes"]
@@ -79,4 +79,8 @@ def short_answer(table: pd.DataFrame) -> str:
     opening = f"Some metric from the weights clearly ranks {listing(ranked)} the right way."
     if not useful:
         return f"{opening} But none is shown to beat the plain guess that more is better."
-    return f"{opening} The best one beats the plain guess that more is better for {listing(useful)}."
+    answer = f"{opening} The best one beats the plain guess that more is better for {listing(useful)}."
+    backwards = [situation for situation in winners.index if table.loc[situation, "guess_score"].high < 0]
+    if backwards:
+        answer += f" But for {listing(backwards)} more is worse here, so any metric that grows with the setting wins."
+    return answer

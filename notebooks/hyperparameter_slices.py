@@ -46,8 +46,8 @@ one_width = runs.at_commonest(final, "width")
 # ## The models as points
 #
 # If a metric works, every line in these figures slopes down: the smaller value goes with the better model. The first
-# figure holds the learning rate fixed along a line, so what moves a point is mainly its amount of data. The second
-# holds the data fixed.
+# figure holds the learning rate fixed along a line, so what moves a point is its amount of data or the size of its
+# model. The second holds the data fixed.
 
 # %% tags=["hide-input"]
 panels = {

@@ -54,9 +54,6 @@ for group in ("lr_factor", "samples"):
 # For each metric we take two signed rank correlations with quality: one over all runs, and the mean of those within the
 # groups. It is a paradox when they have opposite signs and neither 95% interval holds zero. The test is repeated for
 # many metrics with no allowance for that, so a lone hit is weak evidence.
-#
-# Treat the intervals within groups as rough. A resample leaves out some of a group's few settings, which shifts its
-# correlation, so an interval can miss its own estimate.
 
 # %%
 tests = simpson_test(oriented(final, metrics), goodness(final, target), final, by=["lr_factor", "samples"])

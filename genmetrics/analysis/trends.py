@@ -24,11 +24,16 @@ def mean_over(rows: Sequence[np.ndarray]) -> np.ndarray:
 def pooled_and_within(
     predictor: pd.Series, quality: pd.Series, groups: pd.Series, resamples: Resamples
 ) -> tuple[np.ndarray, np.ndarray]:
-    """In each resample: Spearman's ρ over all rows, and its mean over the groups."""
+    """In each resample: Spearman's ρ over all rows, and its mean over the groups.
+
+    A resample drops some of a group's few clusters and repeats others, which shifts its ρ. The shift is alike in all
+    groups and does not average out as their noise does, so the resampled means are centred on the estimate.
+    """
     x, y, weights = predictor.to_numpy(float), quality.to_numpy(float), resamples.weights
     members = [(groups == name).to_numpy() for name in groups.dropna().unique()]
-    within = [weighted_correlation(x[rows], y[rows], weights[:, rows]) for rows in members]
-    return weighted_correlation(x, y, weights), mean_over(within)
+    within = mean_over([weighted_correlation(x[rows], y[rows], weights[:, rows]) for rows in members])
+    shift = pd.Series(within[1:]).median() - within[0]
+    return weighted_correlation(x, y, weights), np.r_[within[0], np.clip(within[1:] - shift, -1, 1)]
 
 
 def simpson_test(

@@ -82,6 +82,29 @@ def test_simpsons_paradox_is_found_where_it_was_planted(rng):
     assert list(found["paradox"]) == [True, False, False]
 
 
+def test_the_interval_within_groups_covers_the_mean_over_new_experiments(rng):
+    """The suite's design. Sample size and depth pull opposite ways, so dropping a sample size shifts a group's ρ."""
+    grid = pd.MultiIndex.from_product([range(8), range(5), range(5)], names=["lr_factor", "samples", "depth"])
+    grid, found, plain = grid.to_frame(index=False), [], []
+    for _ in range(40):
+        x = grid["depth"] / 2 - grid["samples"] + rng.normal(0, 0.5, len(grid))
+        y = grid["depth"] / 10 + grid["samples"] + rng.normal(0, 0.3, len(grid))
+        found.append(simpson_test(x.to_frame("x"), y, grid, ["lr_factor"]))
+        plain.append(
+            np.mean([stats.spearmanr(x[at], y[at]).statistic for at in grid.groupby("lr_factor").groups.values()])
+        )
+    found = pd.concat(found)
+    assert list(found["within"]) == pytest.approx(plain)
+    assert ((found["within_low"] < np.mean(plain)) & (np.mean(plain) < found["within_high"])).mean() >= 0.95
+    assert (found["within_high"] < -0.5).all() and (found["within_low"] >= -1).all()
+
+
+def test_a_setting_without_values_has_no_trend_within(rng):
+    x = pd.DataFrame({"x": rng.normal(size=9)})
+    found = simpson_test(x, x["x"], pd.DataFrame({"g": [np.nan] * 9}), ["g"]).iloc[0]
+    assert found["pooled"] == pytest.approx(1) and np.isnan(found["within"]) and not found["paradox"]
+
+
 def test_the_best_of_many_useless_metrics_seldom_seems_useful(rng):
     index = pd.Index(np.repeat(range(5), 3), name="samples")
     values = pd.Series(rng.normal(size=15), index)

@@ -45,7 +45,8 @@ if tables:
 # %% [markdown]
 # ## What to use
 #
-# The table gives the mean rank correlation with quality. A metric earns its place only if it beats the guess.
+# The table gives the mean rank correlation with quality. A metric earns its place only if it beats the guess
+# that more is better, or its reverse where more turns out worse.
 
 # %% tags=["remove-input"]
 show_advice(chapter, advice)

@@ -17,6 +17,7 @@ SITUATIONS = {
     "depths": ("depth", "parameters"),
 }
 PRETRAINED = "pretrained sizes"
+NOT_ITS_REVERSE = "yes, but not its reverse"
 
 
 def by_situation(rows: pd.DataFrame, metrics: Sequence[str], target: str) -> dict[str, pd.DataFrame]:
@@ -30,6 +31,14 @@ def by_situation(rows: pd.DataFrame, metrics: Sequence[str], target: str) -> dic
     return {situation: table for situation, table in found.items() if len(table)}
 
 
+def beats(metric: pd.Series, guess: pd.Series, candidates: int) -> str:
+    """Where more is worse, any metric that grows with the setting beats the guess. So it must beat the reverse too."""
+    gain = picked_estimate(metric - guess, candidates)
+    if gain.low > 0:
+        return "yes" if guess.mean() >= 0 or picked_estimate(metric + guess, candidates).low > 0 else NOT_ITS_REVERSE
+    return "no" if gain.high <= 0 else "unclear"
+
+
 def advice(rows: pd.DataFrame, pretrained: pd.DataFrame, metrics: Sequence[str], target: str) -> pd.DataFrame:
     """A row per situation. The best metric is picked on the same runs that score it, so its score is optimistic.
     `ranks` and `beats_guess` allow for that."""
@@ -40,7 +49,6 @@ def advice(rows: pd.DataFrame, pretrained: pd.DataFrame, metrics: Sequence[str],
     for situation, table in tables.items():
         guess = "parameters" if situation == PRETRAINED else SITUATIONS[situation][1]
         best = table[list(metrics)].mean().idxmax()
-        gain = picked_estimate(table[best] - table[guess], len(metrics))
         advised[situation] = {
             "metric": best,
             "score": mean_estimate(table[best]),
@@ -48,6 +56,6 @@ def advice(rows: pd.DataFrame, pretrained: pd.DataFrame, metrics: Sequence[str],
             "guess_score": mean_estimate(table[guess]),
             "validation": mean_estimate(table["val_loss"]) if "val_loss" in table else None,
             "ranks": picked_estimate(table[best], len(metrics)).low > 0,
-            "beats_guess": "yes" if gain.low > 0 else "no" if gain.high <= 0 else "unclear",
+            "beats_guess": beats(table[best], table[guess], len(metrics)),
         }
     return pd.DataFrame.from_dict(advised, orient="index")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from genmetrics.analysis.advice import advice
+from genmetrics.analysis.advice import NOT_ITS_REVERSE, advice
 from genmetrics.analysis.bootstrap import mean_estimate
 from genmetrics.analysis.runs import family
 from genmetrics.chapters.chapter import Chapter
@@ -77,10 +77,10 @@ def short_answer(table: pd.DataFrame) -> str:
     if not ranked:
         return "On this evidence, no metric from the weights clearly ranks the models."
     opening = f"Some metric from the weights clearly ranks {listing(ranked)} the right way."
-    if not useful:
-        return f"{opening} But none is shown to beat the plain guess that more is better."
-    answer = f"{opening} The best one beats the plain guess that more is better for {listing(useful)}."
-    backwards = [situation for situation in winners.index if table.loc[situation, "guess_score"].high < 0]
-    if backwards:
-        answer += f" But for {listing(backwards)} more is worse here, so any metric that grows with the setting wins."
-    return answer
+    if useful:
+        sentences = [opening, f"The best one beats the plain guess that more is better for {listing(useful)}."]
+    else:
+        sentences = [opening, "But none is shown to tell more than the setting that differs between the models."]
+    if backwards := list(table.index[table["beats_guess"] == NOT_ITS_REVERSE]):
+        sentences.append(f"For {listing(backwards)} more is worse here, and no metric clearly beats that rule.")
+    return " ".join(sentences)

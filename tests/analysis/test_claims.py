@@ -64,6 +64,46 @@ def test_depth():
     assert verdict(10, rows.assign(test_bleu=rows["test_bleu"] + rows["depth"])) == FAILS
 
 
+@pytest.mark.parametrize(("fall", "expected"), [(0, FAILS), (60, HOLDS)])
+def test_too_large_rates(fall, expected):
+    """At the two highest rates BLEU and the metrics fall together, while at each rate they still run opposite."""
+    rows = made_up(runs.SHAPE_PANELS)
+    large = rows["lr_factor"] >= 2
+    moved = [name for name in rows if name.startswith((*runs.SHAPE_PANELS, "test_bleu"))]
+    rows.loc[large, moved] -= fall
+    assert overall(list(CLAIMS[9].rule(main=rows[~large], large_rates=rows))) == expected
+
+
+@pytest.mark.parametrize(("turn", "expected"), [(1, HOLDS), (-1, FAILS)])
+def test_overfitting(turn, expected):
+    """BLEU peaks at the third epoch. λ mirrors it, or follows it."""
+    rows = made_up([], seeds=(0, 1))
+    rows["test_bleu"] -= 4 * (rows["epoch"] - 3).clip(0)
+    rows["e_tpl_lambda"] = rows["e_tpl_lambda_median"] = -turn * rows["test_bleu"]
+    assert verdict(3, rows) == expected
+
+
+@pytest.mark.parametrize(("with_data", "without", "expected"), [(0.5, 0.2, HOLDS), (0.2, 0.5, FAILS)])
+def test_out_of_distribution(rng, with_data, without, expected):
+    """Each metric is BLEU less a share of the shift, so the larger its share, the more it loses on the shifted set."""
+    rows = made_up([])
+    shift = rng.normal(0, 2, len(rows))
+    for name, metric in METRICS.items():
+        share = with_data if "data" in metric.needs else without
+        for column in rows.columns.intersection([name, f"{name}_median"]):
+            rows[column] = share * shift - rows["test_bleu"]
+    assert verdict(14, rows.assign(shifted_bleu=20 + rows["test_bleu"] + shift)) == expected
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "expected"), [("e_tpl_beta", "pl_alpha", HOLDS), ("pl_alpha", "e_tpl_beta", FAILS)]
+)
+def test_opposite_exponents(right, wrong, expected):
+    rows = made_up([right, wrong])
+    rows[[name for name in rows if name.startswith(wrong)]] *= -1
+    assert verdict(15, rows) == expected
+
+
 def test_readings_must_agree_and_controls_do_not_count():
     yes, no, unsure = Estimate(1, 0.5, 2), Estimate(-1, -2, -0.5), Estimate(1)
     assert overall([Finding("a", "", yes), Finding("a", "", no, counts=False)]) == HOLDS

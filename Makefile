@@ -7,7 +7,7 @@ book: setup
 	$(BIN)/jupyter-book build . $(BOOK_OPTIONS)
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lab: setup
 	$(BIN)/jupyter lab notebooks

@@ -116,7 +116,9 @@ def test_a_call_leaves_no_trace(capfd, tmp_path, monkeypatch):
         random = np.random.get_state()[1].tobytes(), torch.get_rng_state().tolist()  # noqa: NPY002
         return threads, random, list(warnings.filters), np.geterr()
 
-    before, first = state(), analyze(module, metrics="all")
-    assert state() == before
+    with threadpoolctl.threadpool_limits(2):
+        before, threaded = state(), analyze(module, metrics="all")
+        assert state() == before
     assert capfd.readouterr() == ("", "") and not list(tmp_path.iterdir())
-    pd.testing.assert_frame_equal(analyze(module, metrics="all").layers, first.layers)
+    with threadpoolctl.threadpool_limits(1):
+        pd.testing.assert_frame_equal(analyze(module, metrics="all").layers, threaded.layers)

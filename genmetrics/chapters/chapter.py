@@ -159,10 +159,11 @@ class Chapter:
         rows = []
         for one in findings:
             test = ": ".join(filter(None, [one.part, one.reading]))
+            form = markup.form_beside(one.estimate, one.above, one.below)
             rows.append(
                 {
                     "test": test,
-                    "estimate [95%]": self.quote(f"claim_{number}.{test}", one.estimate, source=source),
+                    "estimate [95%]": self.quote(f"claim_{number}.{test}", one.estimate, form, source),
                     "needs": markup.bounds(one.above, one.below),
                     "verdict": one.verdict if one.counts else "control",
                     "groups": one.estimate.n,

@@ -41,6 +41,13 @@ def estimate(found: Estimate, form: str = ".2f") -> str:
     return f"{number(found.value, form)} [{number(found.low, form)}, {number(found.high, form)}]"
 
 
+def form_beside(found: Estimate, *limits: float) -> str:
+    """Two decimals, or up to four where rounding would move an end of the interval onto a limit that decides."""
+    pairs = [(end, limit) for end in (found.low, found.high) for limit in limits if abs(end - limit) > 1e-9]
+    clear = (digits for digits in (2, 3) if all(round(end, digits) != limit for end, limit in pairs))
+    return f".{next(clear, 4)}f"
+
+
 def table(frame: pd.DataFrame, markup: Mapping[str, Any] | None = None, form: str = ".3g") -> str:
     """Cells are text, except in the columns for which `markup` has a function that gives HTML."""
 

@@ -2,6 +2,8 @@ import pandas as pd
 import pytest
 
 from genmetrics.analysis.advice import NOT_ITS_REVERSE, beats
+from genmetrics.analysis.bootstrap import Estimate
+from genmetrics.chapters import markup
 from genmetrics.chapters.passages import short_answer
 
 
@@ -20,3 +22,18 @@ def test_a_metric_must_beat_the_setting_whichever_way_it_points(rng, metric, gue
     answer = short_answer(pd.DataFrame({"metric": "param_norm", "ranks": True, "beats_guess": found}, ["depths"]))
     assert found == expected and says in answer
     assert ("beats the plain guess" in answer) == (expected == "yes")
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "shown"),
+    [
+        (0.1, 0.3, "[0.10, 0.30]"),
+        (0.0, 0.3, "[0.00, 0.30]"),
+        (0.002, 0.3, "[0.002, 0.300]"),
+        (-0.0003, 0.3, "[−0.0003, 0.3000]"),
+        (0.1, 0.998, "[0.100, 0.998]"),
+    ],
+)
+def test_rounding_does_not_hide_which_side_of_a_limit_an_interval_is_on(low, high, shown):
+    found = Estimate(0.2, low, high)
+    assert markup.estimate(found, markup.form_beside(found, 0, 1)).endswith(shown)

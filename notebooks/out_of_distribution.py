@@ -71,6 +71,9 @@ chapter.claims(14)
 # ## Across settings, as the shift grows
 #
 # Every shifted set is scored at the last epoch. We measure the size of a shift by how much it raises the loss.
+#
+# A metric gives one order of the models, whatever the text. So it can be right on two sets only as far as they agree
+# about which model is better.
 
 # %%
 last = runs.trained(chapter.rows("large_rates")).query("epoch == epochs and status == 'complete'")
@@ -99,9 +102,12 @@ else:
         )
         far = rise.index[-1]
         kept = chapter.quote(f"same_sign.{score}", (found["test"] * found[far] > 0).sum(), ".0f", "large_rates")
-        chapter.say(
-            f"For {name}, {kept} of the {len(found)} metrics have the same sign on {plain(far)} as on the test set."
-        )
+        agreement = last[f"test_{score}"].corr(last[f"{far}_{score}"], method="spearman")
+        chapter.say(f"""
+            For {name}, {kept} of the {len(found)} metrics have the same sign on {plain(far)} as on the test set. The
+            two sets themselves order the runs with a rank correlation of
+            {chapter.quote(f"agreement.{score}", agreement, source="large_rates")}.
+        """)
     for column in (target, shifted):
         chapter.figure(
             f"trend-{column}",

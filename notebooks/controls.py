@@ -27,7 +27,7 @@ import torch
 
 import genmetrics
 from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import mean_estimate, resample
+from genmetrics.analysis.bootstrap import estimate_table, mean_estimate, resample
 from genmetrics.analysis.correlation import goodness, oriented, partial_correlation, weighted_correlation
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, listing
@@ -124,10 +124,7 @@ whole = {
 tables = {"norm held fixed": partial, "plain": whole}
 chapter.figure(
     "partial",
-    intervals(
-        {title: pd.DataFrame({name: vars(one) for name, one in found.items()}).T for title, found in tables.items()},
-        "signed Spearman correlation",
-    ),
+    intervals({title: estimate_table(found) for title, found in tables.items()}, "signed Spearman correlation"),
     f"""The partial and the plain correlation with {label(target)} across {count(len(last), "run")} at
     their last epoch, with 95% intervals.""",
 )

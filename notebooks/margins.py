@@ -77,6 +77,11 @@ if crosses_zero.any():
     chapter.table(
         "crossing", crossing.agg(runs=("run", "nunique"), **{"highest margin": ("margin", "max")}).reset_index()
     )
+
+# %% [markdown]
+# We count the paper's claim as true if more than nine runs in ten stay negative throughout.
+
+# %% tags=["remove-input"]
 chapter.claims(13)
 
 # %% [markdown]

@@ -17,6 +17,9 @@
 # none of it is. Anything else is **inconclusive**, as is an estimate from fewer than four groups. Where a part can be
 # read in several ways, the readings must agree. A claim holds if all its parts do, and does not hold if any part does
 # not.
+#
+# An interval that clears its limit by less than the bootstrap's own randomness is **too close to call**, which counts
+# as inconclusive. This one safeguard is younger than the rules: without it, a verdict changed with the random seed.
 
 # %% tags=["parameters"]
 study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses

@@ -4,7 +4,7 @@ A resample is a row of weights, so a statistic is computed for all resamples at 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -23,6 +23,8 @@ class Estimate:
     low: float = math.nan  # of the 95% interval
     high: float = math.nan
     n: int = 0  # independent clusters
+    low_slack: float = 0.0  # how much further out other random draws could put each end
+    high_slack: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,9 @@ class Resamples:
             return Estimate(float(values[0]), n=self.clusters)
         n = self.clusters
         tail = NormalDist().cdf(math.sqrt(n / (n - 1)) * stdtrit(n - 1, 0.025))
-        low, high = np.quantile(draws, [tail, 1 - tail])
-        return Estimate(float(values[0]), float(low), float(high), n)
+        outer = max(0.0, tail - 2 * math.sqrt(tail * (1 - tail) / len(draws)))
+        lowest, low, high, highest = np.quantile(draws, [outer, tail, 1 - tail, 1 - outer]).tolist()
+        return Estimate(float(values[0]), low, high, n, low - lowest, highest - high)
 
     def mean(self, values: pd.Series | np.ndarray) -> np.ndarray:
         array = np.asarray(values, dtype=float)
@@ -80,6 +83,10 @@ def picked_estimate(values: pd.Series, candidates: int) -> Estimate:
     return Estimate(mean, mean - reach, mean + reach, n)
 
 
+def estimate_table(found: Mapping[str, Estimate]) -> pd.DataFrame:
+    return pd.DataFrame(map(vars, found.values()), list(found), ["value", "low", "high", "n"])
+
+
 def mean_table(values: pd.DataFrame) -> pd.DataFrame:
     """`mean_estimate` of each column, as a row with value, low, high and n."""
-    return pd.DataFrame({name: vars(mean_estimate(column)) for name, column in values.items()}).T.astype({"n": int})
+    return estimate_table({name: mean_estimate(values[name]) for name in values})

@@ -240,7 +240,8 @@ def _(pretrained: pd.DataFrame, noise_berts: pd.DataFrame) -> Findings:
 def _(main: pd.DataFrame) -> Findings:
     """The share of runs whose margin is negative at every epoch."""
     highest = runs.trained(main).groupby(["run", *SETTINGS])["margin"].max()
-    yield Finding("share of runs", "", mean_estimate(highest.lt(0).astype(float)), above=0.9)
+    remark = f"{highest.ge(0).sum()} of {len(highest)} runs cross zero" * bool(highest.ge(0).any())
+    yield Finding("share of runs", "", mean_estimate(highest.lt(0).astype(float)), above=0.9, remark=remark)
 
 
 @claim(

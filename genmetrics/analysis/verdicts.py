@@ -1,11 +1,12 @@
 """How estimates become verdicts. The rules are the same for every claim."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from genmetrics.analysis.bootstrap import Estimate
 
 HOLDS, FAILS, OPEN = "holds", "does not hold", "inconclusive"
+TOO_CLOSE = "too close to call"
 
 
 @dataclass(frozen=True)
@@ -18,12 +19,22 @@ class Finding:
     above: float = 0.0
     below: float = math.inf
     counts: bool = True  # False for a control, which is shown beside the claim
+    remark: str = ""  # what a reader who sees only the claim's verdict should also know
 
     @property
     def verdict(self) -> str:
-        if self.above < self.estimate.low and self.estimate.high < self.below:
+        low, high = self.estimate.low - self.estimate.low_slack, self.estimate.high + self.estimate.high_slack
+        if self.above < low and high < self.below:
             return HOLDS
-        return FAILS if self.estimate.high <= self.above or self.estimate.low >= self.below else OPEN
+        return FAILS if high <= self.above or low >= self.below else OPEN
+
+    def as_drawn(self) -> "Finding":
+        """With no allowance for the bootstrap's own randomness."""
+        return replace(self, estimate=replace(self.estimate, low_slack=0.0, high_slack=0.0))
+
+    @property
+    def too_close(self) -> bool:
+        return self.verdict != self.as_drawn().verdict
 
 
 def _by_part(findings: list[Finding]) -> list[set[str]]:
@@ -42,6 +53,12 @@ def overall(findings: list[Finding]) -> str:
     return HOLDS if parts and all(verdicts == {HOLDS} for verdicts in parts) else OPEN
 
 
-def is_split(findings: list[Finding]) -> bool:
-    """Whether a claim is open because one reading confirms it and another refutes it, and not for want of runs."""
-    return overall(findings) == OPEN and any({HOLDS, FAILS} <= verdicts for verdicts in _by_part(findings))
+def remarks(findings: list[Finding]) -> list[str]:
+    """What qualifies a claim's verdict, and why it is open if that is not plain want of runs."""
+    found = [one.remark for one in findings if one.remark]
+    if overall(findings) == OPEN:
+        if any({HOLDS, FAILS} <= verdicts for verdicts in _by_part(findings)):
+            found.append("depends on the reading")
+        elif overall([one.as_drawn() for one in findings]) != OPEN:
+            found.append(TOO_CLOSE)
+    return found

@@ -19,7 +19,7 @@ import genmetrics
 from genmetrics.analysis import runs
 from genmetrics.analysis.bootstrap import Estimate
 from genmetrics.analysis.claims import CLAIMS
-from genmetrics.analysis.verdicts import is_split, overall
+from genmetrics.analysis.verdicts import TOO_CLOSE, overall, remarks
 from genmetrics.chapters import markup
 from genmetrics.chapters.evidence import Evidence
 from genmetrics.chapters.markup import code, count, listing, plain
@@ -165,14 +165,12 @@ class Chapter:
                     "test": test,
                     "estimate [95%]": self.quote(f"claim_{number}.{test}", one.estimate, form, source),
                     "needs": markup.bounds(one.above, one.below),
-                    "verdict": one.verdict if one.counts else "control",
+                    "verdict": "control" if not one.counts else TOO_CLOSE if one.too_close else one.verdict,
                     "groups": one.estimate.n,
                 }
             )
-        remarks = ["depends on the reading"] * is_split(findings) + ["provisional"] * (
-            not self.evidence.is_complete(number)
-        )
-        return overall(findings), "; ".join(remarks), pd.DataFrame(rows)
+        qualified = remarks(findings) + ["provisional"] * (not self.evidence.is_complete(number))
+        return overall(findings), "; ".join(qualified), pd.DataFrame(rows)
 
     def claims(self, *numbers: int, anchored: bool = False) -> None:
         for number in numbers:

@@ -5,12 +5,13 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import Estimate
+from genmetrics.analysis.bootstrap import Estimate, resample
 from genmetrics.analysis.claims import CLAIMS
 from genmetrics.analysis.selection import seed_agreement, sign_errors
-from genmetrics.analysis.verdicts import FAILS, HOLDS, OPEN, Finding, overall
+from genmetrics.analysis.verdicts import FAILS, HOLDS, OPEN, TOO_CLOSE, Finding, overall, remarks
 from genmetrics.metrics.catalogue import METRICS, VARIANTS
 from genmetrics.studies.design import Settings
 
@@ -110,6 +111,28 @@ def test_readings_must_agree_and_controls_do_not_count():
     assert overall([Finding("a", "", yes), Finding("a", "", no)]) == OPEN
     assert overall([Finding("a", "", unsure), Finding("b", "", no)]) == FAILS
     assert overall([Finding("a", "", unsure)]) == overall([]) == OPEN
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_verdict_does_not_hang_on_the_bootstraps_seed(rng, sign):
+    """The values are shifted so that the t-interval ends exactly at the limit."""
+    values = rng.normal(size=40)
+    values = sign * (values - stats.ttest_1samp(values, 0).confidence_interval().low)
+    draws = [resample(pd.DataFrame(index=range(40)), seed=seed) for seed in range(100)]
+    close, clear = (
+        [Finding("a", "", one.estimate(one.mean(x))) for one in draws] for x in (values, values + sign / 10)
+    )
+    assert sum(one.as_drawn().verdict != OPEN for one in close) > 25
+    assert sum(one.verdict != OPEN for one in close) <= 10
+    assert {one.verdict for one in clear} == {HOLDS if sign > 0 else FAILS}
+    assert all(remarks([one]) == [TOO_CLOSE] * one.too_close for one in close)
+
+
+def test_the_runs_that_cross_zero_are_counted_beside_the_verdict():
+    rows = made_up([])
+    assert remarks(list(CLAIMS[13].rule(rows))) == []
+    rows.loc[(rows["run"] == "7") & (rows["epoch"] > 4), "margin"] = 0.5
+    assert verdict(13, rows) == HOLDS and remarks(list(CLAIMS[13].rule(rows))) == ["1 of 125 runs cross zero"]
 
 
 def test_views_of_a_suite():

@@ -95,8 +95,14 @@ chapter.figure(
     {count(len(in_time), "run")}, beside four baselines.""",
 )
 for name in ("exp_lambda", "e_tpl_lambda"):
-    plain, scaled = (chapter.quote(f"in_time.{one}", mean_estimate(in_time[one])) for one in (name, f"{name}_scaled"))
-    chapter.say(f"{code(name)} has a mean of {plain} with its units and {scaled} without them.")
+    plain, scaled, median, scaled_median = (
+        chapter.quote(f"in_time.{name}{suffix}", mean_estimate(in_time[name + suffix]))
+        for suffix in ("", "_scaled", "_median", "_scaled_median")
+    )
+    chapter.say(f"""
+        {code(name)} has a mean of {plain} with its units and {scaled} without them. Under the median rule it has
+        {median} with them and {scaled_median} without.
+    """)
 chapter.say(
     f'"A larger norm is better" has {chapter.quote("in_time.larger_norm", mean_estimate(in_time["larger_norm"]))}.'
 )

@@ -22,13 +22,13 @@ from genmetrics.analysis import runs
 from genmetrics.analysis.advice import SITUATIONS, by_situation
 from genmetrics.analysis.bootstrap import mean_table
 from genmetrics.chapters import Chapter
-from genmetrics.chapters.passages import WEIGHTS_ONLY, advised, short_answer, show_advice
+from genmetrics.chapters.passages import CANDIDATES, advised, short_answer, show_advice
 from genmetrics.plots.rankings import intervals
 
 chapter = Chapter("overview", study, output)
-advice = advised(chapter, WEIGHTS_ONLY, "test_bleu")
+advice = advised(chapter, CANDIDATES, "test_bleu")
 chapter.say(f"**What we find.** {short_answer(advice)}")
-names = [*runs.family("shape"), "exp_lambda_scaled", "log_norm", "log_spectral_norm"]
+names = [*runs.family("shape"), "exp_lambda_median", "exp_lambda_scaled", "log_norm", "log_spectral_norm"]
 found = dict(list(by_situation(chapter.rows(), names, "test_bleu").items())[:3])
 tables = {
     situation.replace(" of one run", ""): mean_table(table.rename(columns={SITUATIONS[situation][1]: "guess"}))

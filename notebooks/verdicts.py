@@ -23,17 +23,17 @@
 
 # %% tags=["parameters"]
 study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
-metrics = None  # the candidates for the advice; None takes all that need only the weights
+metrics = None  # the candidates for the advice; None takes all that need only the weights, under both xmin rules
 target = "test_bleu"  # what the advice is about; the claims have their own targets
 output = None  # a folder for the figures and tables
 
 # %% tags=["remove-input"]
 from genmetrics.analysis.claims import CLAIMS
 from genmetrics.chapters import Chapter
-from genmetrics.chapters.passages import WEIGHTS_ONLY, advised, show_advice
+from genmetrics.chapters.passages import CANDIDATES, advised, show_advice
 
 chapter = Chapter("verdicts", study, output)
-metrics, target = chapter.metrics(metrics, WEIGHTS_ONLY), chapter.target(target)
+metrics, target = chapter.metrics(metrics, CANDIDATES), chapter.target(target)
 chapter.scale("everything")
 
 # %% [markdown]

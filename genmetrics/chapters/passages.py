@@ -9,10 +9,12 @@ from genmetrics.analysis.bootstrap import mean_estimate
 from genmetrics.analysis.runs import family
 from genmetrics.chapters.chapter import Chapter
 from genmetrics.chapters.markup import code, listing
-from genmetrics.metrics.catalogue import METRICS, needing_only
+from genmetrics.metrics.catalogue import METRICS, VARIANTS, needing_only
 from genmetrics.plots.style import family_of
 
 WEIGHTS_ONLY = needing_only("vectors", "shuffle")
+MEDIAN_RULE = [f"{name}_median" for name in VARIANTS["median"]]
+CANDIDATES = [*WEIGHTS_ONLY, *MEDIAN_RULE]
 GUESSES = {"step": "later", "lr_factor": "higher rate", "samples": "more data", "parameters": "more parameters"}
 
 
@@ -43,7 +45,7 @@ def advised(chapter: Chapter, metrics: Sequence[str], target: str) -> pd.DataFra
     pretrained = chapter.evidence.pretrained
     usable = [name for name in metrics if name not in METRICS or name in WEIGHTS_ONLY]
     return advice(
-        chapter.rows(), pretrained.reindex(columns=pretrained.columns.union(usable)), usable or WEIGHTS_ONLY, target
+        chapter.rows(), pretrained.reindex(columns=pretrained.columns.union(usable)), usable or CANDIDATES, target
     )
 
 
@@ -66,6 +68,11 @@ def show_advice(chapter: Chapter, table: pd.DataFrame) -> None:
             }
         )
     chapter.table("advice", pd.DataFrame(shown))
+    if any(row["metric"] in MEDIAN_RULE for _, row in table.iterrows()):
+        chapter.say("""
+            A name that ends in `_median` starts its fit at the median eigenvalue, where the papers start it at the
+            spectrum's peak. `genmetrics analyze --xmin median` gives it, under the plain name.
+        """)
 
 
 def short_answer(table: pd.DataFrame) -> str:

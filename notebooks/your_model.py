@@ -27,9 +27,10 @@ import genmetrics
 from genmetrics.analysis.advice import by_situation
 from genmetrics.analysis.bootstrap import mean_table
 from genmetrics.analysis.correlation import oriented
+from genmetrics.analysis.runs import under_rule
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, listing, plain
-from genmetrics.chapters.model_report import doubts, named_sources, situations, standing
+from genmetrics.chapters.model_report import doubts, named_sources, situations, standing, stored_rule
 from genmetrics.plots.curves import lines
 from genmetrics.plots.spectra import densities
 
@@ -64,8 +65,10 @@ for name, result in results.items():
 # BLEU among the book's own models.
 
 # %% tags=["hide-input"]
-tested = by_situation(chapter.rows(), list(summary.index), "test_bleu")
-relevant, warnings = situations(results)
+rule, (relevant, warnings) = stored_rule(convention, xmin), situations(results)
+tested = by_situation(under_rule(chapter.rows(), rule or "peak"), list(summary.index), "test_bleu")
+if not rule:
+    warnings.append("the book's runs were not fitted with this convention and xmin, so the record is the defaults'.")
 record = {situation: mean_table(tested[situation]) for situation in relevant if situation in tested}
 if untested := [situation for situation in relevant if situation not in tested]:
     warnings.append(

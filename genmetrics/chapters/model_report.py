@@ -6,9 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from genmetrics.errors import choose
 from genmetrics.locations import data_file
 from genmetrics.metrics.catalogue import as_list
+from genmetrics.metrics.variants import VARIANT_RULES
 from genmetrics.metrics.weights_only import Analysis, analyze
+from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES
 from genmetrics.studies.survey import task_heads
 
 STANDING = ["pl_alpha", "pl_ks_distance", "e_tpl_lambda_scaled", "mp_softrank", "entropy", "stable_rank"]
@@ -42,6 +45,12 @@ def situations(results: Mapping[str, Analysis]) -> tuple[list[str], list[str]]:
             "most matrices of one model are close to random, and a tail fitted to noise says nothing of quality."
         )
     return differing or ["epochs of one run", "learning rates", "sample sizes"], warnings
+
+
+def stored_rule(convention: str, xmin: str) -> str | None:
+    """The rule under which the studies hold fits made in this way, if they do."""
+    asked = choose("convention", convention, CONVENTIONS), choose("xmin rule", xmin, XMIN_RULES)
+    return {("published", "peak"): "peak", **{fits: rule for rule, fits in VARIANT_RULES.items()}}.get(asked)
 
 
 def doubts(layers: pd.DataFrame) -> pd.DataFrame:

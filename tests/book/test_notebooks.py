@@ -94,6 +94,14 @@ def test_your_model_warns_and_keeps_names_as_text(run, rng):
     assert f"'{HOSTILE}" in set(pd.read_csv("report/your_model-layers.csv")["layer"])
 
 
+def test_your_model_shows_the_record_of_the_fits_that_were_asked_for(run):
+    page = run("your_model", xmin="Median", spectra=1, output="report")
+    record = pd.read_csv("report/your_model-record.csv", index_col="metric")["epochs of one run"]
+    runs = genmetrics.load_study("main").query("epoch > 0").groupby("run")
+    expected = -np.mean([one["exp_lambda_median"].corr(one["test_bleu"], method="spearman") for _, one in runs])
+    assert record["exp_lambda"] == pytest.approx(expected) and "not fitted" not in page
+
+
 def test_your_table_finds_a_paradox_and_keeps_names_as_text(run, rng):
     group, within = np.arange(60) // 20, np.arange(60) % 20
     table = pd.DataFrame(

@@ -18,7 +18,7 @@ class Finding:
     estimate: Estimate
     above: float = 0.0
     below: float = math.inf
-    counts: bool = True  # False for a control, which is shown beside the claim
+    counts: bool = True  # False for a control on untrained weights, which is shown beside the claim
     remark: str = ""  # what a reader who sees only the claim's verdict should also know
 
     @property
@@ -55,10 +55,12 @@ def overall(findings: list[Finding]) -> str:
 
 def remarks(findings: list[Finding]) -> list[str]:
     """What qualifies a claim's verdict, and why it is open if that is not plain want of runs."""
-    found = [one.remark for one in findings if one.remark]
-    if overall(findings) == OPEN:
-        if any({HOLDS, FAILS} <= verdicts for verdicts in _by_part(findings)):
-            found.append("depends on the reading")
-        elif overall([one.as_drawn() for one in findings]) != OPEN:
-            found.append(TOO_CLOSE)
-    return found
+    verdict, parts = overall(findings), _by_part(findings)
+    split = any({HOLDS, FAILS} <= verdicts for verdicts in parts)
+    applies = {
+        "untrained weights pass too": verdict == HOLDS and any(f.verdict == HOLDS for f in findings if not f.counts),
+        "a part of it does": verdict == FAILS and {HOLDS} in parts,
+        "depends on the reading": verdict == OPEN and split,
+        TOO_CLOSE: verdict == OPEN and overall([one.as_drawn() for one in findings]) != OPEN,
+    }
+    return [one.remark for one in findings if one.remark] + [text for text, true in applies.items() if true]

@@ -113,6 +113,14 @@ def test_readings_must_agree_and_controls_do_not_count():
     assert overall([Finding("a", "", unsure)]) == overall([]) == OPEN
 
 
+def test_remarks_say_what_one_word_hides():
+    yes, no = Estimate(1, 0.5, 2), Estimate(-1, -2, -0.5)
+    assert remarks([Finding("a", "", yes), Finding("a", "", yes, counts=False)]) == ["untrained weights pass too"]
+    assert remarks([Finding("a", "", yes), Finding("b", "", no)]) == ["a part of it does"]
+    assert remarks([Finding("a", "", yes), Finding("a", "", no)]) == ["depends on the reading"]
+    assert remarks([Finding("a", "", yes), Finding("a", "", no, counts=False)]) == remarks([Finding("a", "", no)]) == []
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_verdict_does_not_hang_on_the_bootstraps_seed(rng, sign):
     """The values are shifted so that the t-interval ends exactly at the limit."""

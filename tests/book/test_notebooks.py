@@ -95,6 +95,9 @@ def test_your_model_warns_and_keeps_names_as_text(run, rng):
 
 
 def test_your_model_shows_the_record_of_the_fits_that_were_asked_for(run):
+    Path("_toc.yml").touch()  # a compendium of its own, since a run may finish in the clone between the two readings
+    for folder in ("studies", "runs"):
+        shutil.copytree(ROOT / "data" / folder, f"data/{folder}", ignore=shutil.ignore_patterns("*.partial"))
     page = run("your_model", xmin="Median", spectra=1, output="report")
     record = pd.read_csv("report/your_model-record.csv", index_col="metric")["epochs of one run"]
     runs = genmetrics.load_study("main").query("epoch > 0").groupby("run")

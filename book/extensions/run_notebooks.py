@@ -5,6 +5,7 @@ of a pair is the source. Everything is written under _build, so the tree stays c
 """
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -17,7 +18,6 @@ from typing import Any
 
 import jupytext
 import nbformat
-import yaml
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util import logging
@@ -65,16 +65,9 @@ def _execute(script: Path, root: Path, work: Path, studies: list[str], shared: s
     if studies and "study =" in declared:
         parameters["study"] = studies
     nbformat.write(notebook, source := work / f"{script.stem}.source.ipynb")
-    command: list[Any] = [
-        "papermill",
-        source,
-        work / f"{script.stem}.ipynb",
-        "--no-progress-bar",
-        "-y",
-        yaml.safe_dump(parameters),
-    ]
+    runner = Path(__file__).with_name("run_one_notebook.py")
     done = subprocess.run(
-        [sys.executable, "-m", *command],
+        [sys.executable, runner, source, work / f"{script.stem}.ipynb", json.dumps(parameters)],
         cwd=root,
         env=os.environ | {"OMP_NUM_THREADS": "1"},
         capture_output=True,

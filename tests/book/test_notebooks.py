@@ -15,6 +15,7 @@ import papermill
 import pytest
 import torch
 import transformers
+from run_one_notebook import execute
 
 import genmetrics
 
@@ -28,9 +29,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(name, **parameters):
-        notebook = papermill.execute_notebook(
-            ROOT / f"notebooks/{name}.ipynb", "out.ipynb", parameters, progress_bar=False
-        )
+        notebook = execute(ROOT / f"notebooks/{name}.ipynb", "out.ipynb", parameters)
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
         assert not [output for output in outputs if output.output_type == "stream"]
         return "\n".join(output.data.get(kind, "") for output in outputs for kind in ("text/html", "text/markdown"))
@@ -78,6 +77,13 @@ def test_the_grid_of_smaller_berts_is_drawn_once_it_is_measured(run):
     run("huggingface_series", survey="survey", output="figures")
     assert set(pd.read_csv("figures/huggingface_series-claim-12.csv")["verdict"]) == {"holds", "control"}
     assert Path("figures/huggingface_series-grid-e_tpl_lambda.png").exists()
+
+
+def test_a_kernel_takes_no_port_that_another_could_pick(tmp_path):
+    cell = nbformat.v4.new_code_cell("import ipykernel; print(ipykernel.get_connection_info(unpack=True)['transport'])")
+    kernel = nbformat.read(ROOT / "notebooks/overview.ipynb", 4).metadata.kernelspec
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel}), tmp_path / "in.ipynb")
+    assert execute(tmp_path / "in.ipynb", tmp_path / "out.ipynb", {}).cells[0].outputs[0].text == "ipc\n"
 
 
 def test_a_misspelt_parameter_stops_the_notebook(run):

@@ -58,8 +58,8 @@ def test_the_base_install_from_a_git_url(clone, tmp_path):
         f"git+{clone.as_uri()}", tmp_path, without=["torch", "jupyter", "matplotlib", "sentencepiece", "loky"]
     )
     assert "pl_alpha" in run("genmetrics", "analyze", clone / "data/reference/final.safetensors").stdout
-    assert run("genmetrics", "study", "status", "pilot").stdout.startswith("12 of 12")
-    assert run("python", "-c", "import genmetrics; print(len(genmetrics.load_study('pilot')))").stdout == "252\n"
+    assert run("genmetrics", "study", "status", "reference").stdout.startswith("1 of 1")
+    assert run("python", "-c", "import genmetrics; print(len(genmetrics.load_study('reference')))").stdout == "21\n"
     for command, extra in ((["study", "run", "smoke"], "'train' extra"), (["book", "new"], "'book' extra")):
         failed = run("genmetrics", *command)
         assert failed.returncode == 1 and extra in failed.stderr

@@ -54,12 +54,16 @@ def test_pairs_agree_and_hold_no_output(script):
 @pytest.mark.parametrize("name", ["time_wise", "hyperparameter_slices"])
 def test_the_manuals_new_metric_joins_the_ranking(run, name):
     Path("mine.py").write_text(recipes("rerun")[0])
-    run(name, study="pilot", metrics="PL_alpha,log_norm", extra="mine.py", output="figures")
+    Path("few/studies").mkdir(parents=True)
+    Path("few/runs").symlink_to(ROOT / "data/runs")
+    rows = genmetrics.load_study("main").query("width == 64 and depth == 2 and samples <= 5000 and lr_factor <= 0.5")
+    Path("few/studies/few.json").write_text(json.dumps({"format": 1, "runs": list(rows["run"].unique())}))
+    run(name, study="few", metrics="PL_alpha,log_norm", extra="mine.py", output="figures")
     table = pd.read_csv(
         "figures/time_wise-ranking.csv" if name == "time_wise" else "figures/hyperparameter_slices-rate.csv"
     )
     assert {"pl_alpha", "top_tenth_share"} <= set(table.dropna(subset="value")["metric"])
-    assert set(pd.read_csv(f"figures/{name}-results.csv")["study"]) == {"pilot"}
+    assert set(pd.read_csv(f"figures/{name}-results.csv")["study"]) == {"few"}
 
 
 def test_the_grid_of_smaller_berts_is_drawn_once_it_is_measured(run):
@@ -88,7 +92,7 @@ def test_a_kernel_takes_no_port_that_another_could_pick(tmp_path):
 
 def test_a_misspelt_parameter_stops_the_notebook(run):
     with pytest.raises(papermill.PapermillExecutionError, match=r"did you mean 'study'.*metrics, target"):
-        run("time_wise", studdy="pilot")
+        run("time_wise", studdy="main")
 
 
 def test_your_model_warns_and_keeps_names_as_text(run, rng):

@@ -34,7 +34,7 @@ from genmetrics.plots.style import label
 
 chapter = Chapter("optimal_models", study, output)
 metrics, target = chapter.metrics(metrics, runs.SHAPE_PANELS), chapter.target(target)
-chapter.scale("main", "large_rates")
+chapter.scale("large_rates", one_width=True)
 
 # %% [markdown]
 # ## What there is to tune

@@ -81,7 +81,7 @@ class Chapter:
     def note(self, text: str) -> None:
         display(HTML(f'<p class="aside">{text}</p>'))
 
-    def scale(self, *roles: str) -> None:
+    def scale(self, *roles: str, one_width: bool = False) -> None:
         """State the evidence behind the page, and how far it is from the paper's."""
         rows = pd.concat([self.rows(role) for role in roles]).drop_duplicates("run")
         parts = {
@@ -94,12 +94,16 @@ class Chapter:
             for names, (done, planned) in parts.items()
         ]
 
+        used = runs.at_commonest(rows, "width") if one_width else rows
+        kept = f". This page uses {len(used)} of them" * (len(used) < len(rows))
+
         def span(column: str) -> str:
-            return " to ".join(dict.fromkeys(level(value) for value in (rows[column].min(), rows[column].max())))
+            return " to ".join(dict.fromkeys(level(value) for value in (used[column].min(), used[column].max())))
 
         unfinished = any(done < planned for done, planned in parts.values())
         self.note(
-            f"<strong>Evidence:</strong> {listing(counts)}, on {listing(map(plain, rows['corpus'].unique()))}, with "
+            f"<strong>Evidence:</strong> {listing(counts)}{kept}, "
+            f"on {listing(map(plain, used['corpus'].unique()))}, with "
             f"{span('samples')} training pairs, width {span('width')} and depth {span('depth')}. "
             "The paper's models had "
             "160,000 to 2,560,000 pairs, width 256 to 1,024 and depth 4 to 8."

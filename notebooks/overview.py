@@ -22,12 +22,12 @@ from genmetrics.analysis import runs
 from genmetrics.analysis.advice import SITUATIONS, by_situation
 from genmetrics.analysis.bootstrap import mean_table
 from genmetrics.chapters import Chapter
-from genmetrics.chapters.passages import CANDIDATES, advised, short_answer, show_advice
+from genmetrics.chapters.passages import CANDIDATES, advised, past_the_best_rate, short_answer, show_advice
 from genmetrics.plots.rankings import intervals
 
 chapter = Chapter("overview", study, output)
 advice = advised(chapter, CANDIDATES, "test_bleu")
-chapter.say(f"**What we find.** {short_answer(advice)}")
+chapter.say(f"**What we find.** {short_answer(advice)} {past_the_best_rate(chapter, advice, 'test_bleu')}")
 names = [*runs.family("shape"), "exp_lambda_median", "exp_lambda_scaled", "log_norm", "log_spectral_norm"]
 found = dict(list(by_situation(chapter.rows(), names, "test_bleu").items())[:3])
 tables = {
@@ -46,7 +46,8 @@ if tables:
 # ## What to use
 #
 # The table gives the mean rank correlation with quality. A metric earns its place only if it beats the guess
-# that more is better, or its reverse where more turns out worse.
+# that more is better, or its reverse where more turns out worse. The best metric is picked on the models that score
+# it, so expect somewhat less from it on yours.
 
 # %% tags=["remove-input"]
 show_advice(chapter, advice)

@@ -30,7 +30,7 @@ output = None  # a folder for the figures and tables
 # %% tags=["remove-input"]
 from genmetrics.analysis.claims import CLAIMS
 from genmetrics.chapters import Chapter
-from genmetrics.chapters.passages import CANDIDATES, advised, show_advice
+from genmetrics.chapters.passages import CANDIDATES, advised, past_the_best_rate, show_advice
 
 chapter = Chapter("verdicts", study, output)
 metrics, target = chapter.metrics(metrics, CANDIDATES), chapter.target(target)
@@ -44,7 +44,9 @@ chapter.scale("everything")
 # same models that score it, so expect somewhat less from it on yours.
 
 # %% tags=["remove-input"]
-show_advice(chapter, advised(chapter, metrics, target))
+advice = advised(chapter, metrics, target)
+show_advice(chapter, advice)
+chapter.say(past_the_best_rate(chapter, advice, target))
 
 # %% [markdown]
 # ## The claims

@@ -6,7 +6,7 @@ import pandas as pd
 
 from genmetrics.analysis.advice import NOT_ITS_REVERSE, advice
 from genmetrics.analysis.bootstrap import mean_estimate
-from genmetrics.analysis.runs import family
+from genmetrics.analysis.runs import around_peak, family, final_values, in_slices
 from genmetrics.chapters.chapter import Chapter
 from genmetrics.chapters.markup import code, listing
 from genmetrics.metrics.catalogue import METRICS, VARIANTS, needing_only
@@ -73,6 +73,21 @@ def show_advice(chapter: Chapter, table: pd.DataFrame) -> None:
             A name that ends in `_median` starts its fit at the median eigenvalue, where the papers start it at the
             spectrum's peak. `genmetrics analyze --xmin median` gives it, under the plain name.
         """)
+
+
+def past_the_best_rate(chapter: Chapter, table: pd.DataFrame, target: str) -> str:
+    """A warning, if the metric advised for learning rates clearly favours rates that are too high."""
+    if "learning rates" not in table.index:
+        return ""
+    metric = table.loc["learning rates", "metric"]
+    slices = in_slices(around_peak(final_values(chapter.rows()))[1], [metric], target, "lr_factor")
+    found = mean_estimate(slices[metric])
+    if not found.high < 0:
+        return ""
+    return (
+        f"Do not tune a learning rate with {code(metric)}: from the best rate on, its correlation with quality is "
+        f"{chapter.quote('advice.past_the_best_rate', found)}, so it favours rates that are too high."
+    )
 
 
 def short_answer(table: pd.DataFrame) -> str:

@@ -3,8 +3,8 @@ import pytest
 
 from genmetrics.analysis.advice import NOT_ITS_REVERSE, beats
 from genmetrics.analysis.bootstrap import Estimate
-from genmetrics.chapters import markup
-from genmetrics.chapters.passages import short_answer
+from genmetrics.chapters import Chapter, markup
+from genmetrics.chapters.passages import past_the_best_rate, short_answer
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,11 @@ def test_a_metric_must_beat_the_setting_whichever_way_it_points(rng, metric, gue
 def test_rounding_does_not_hide_which_side_of_a_limit_an_interval_is_on(low, high, shown):
     found = Estimate(0.2, low, high)
     assert markup.estimate(found, markup.form_beside(found, 0, 1)).endswith(shown)
+
+
+@pytest.mark.parametrize(("metric", "warned"), [("lr_factor", True), ("val_loss", False)])
+def test_advice_warns_of_a_metric_that_always_asks_for_a_higher_rate(metric, warned):
+    """Past the best rate, the rate itself must be wrong, and the validation loss right."""
+    chapter, table = Chapter("overview", "main", None), pd.DataFrame({"metric": metric}, ["learning rates"])
+    assert ("too high" in past_the_best_rate(chapter, table, "test_bleu")) == warned
+    assert past_the_best_rate(chapter, table.rename({"learning rates": "widths"}), "test_bleu") == ""

@@ -28,7 +28,7 @@ from genmetrics.analysis.bootstrap import mean_estimate, mean_table
 from genmetrics.analysis.selection import granulated_kendall, regret, seed_agreement, sign_errors
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, listing
-from genmetrics.chapters.passages import families, leaders
+from genmetrics.chapters.passages import costs, families, leaders
 from genmetrics.metrics.catalogue import PAPER
 from genmetrics.plots.rankings import boxes, heat_map, intervals
 from genmetrics.plots.scatter import scatter
@@ -214,6 +214,14 @@ if len(errors):
         f"""The sign-error of each metric over {count(len(errors), "pair")} of settings. Guessing
         gives a mean of 0.5.""",
     )
+    safest = errors[metrics].mean().idxmin()
+    failing = chapter.quote("sign_error.failing", (errors[metrics].max() == 1).sum(), ".0f", "seeds")
+    chapter.say(f"""
+        Among the metrics, {code(safest)} has the lowest mean, at
+        {chapter.quote(f"sign_error.{safest}", errors[safest].mean(), source="seeds")}, and the validation loss has
+        {chapter.quote("sign_error.val_loss", errors["val_loss"].mean(), source="seeds")}. For {failing} of the
+        {len(metrics)} metrics there is a pair of settings whose models they always order wrongly.
+    """)
 else:
     chapter.note("The sign-error needs several seeds of each setting, which these runs do not include.")
 
@@ -223,12 +231,15 @@ else:
 
 # %% tags=["hide-input"]
 if axes:
-    lost = {label(name): mean_table(regret(final, competitors, target, runs.others(name))) for name in axes[:2]}
+    lost = {name: regret(final, competitors, target, runs.others(name)) for name in axes[:2]}
+    tables = {label(name): mean_table(table) for name, table in lost.items()}
     chapter.figure(
         "regret",
-        intervals(lost, f"{label(target)} lost", limits=None, ascending=True),
+        intervals(tables, f"{label(target)} lost", limits=None, ascending=True),
         f"The mean {label(target)} lost by choosing with each metric, with 95% intervals.",
     )
+    for name, table in lost.items():
+        chapter.say(f"In choosing the {label(name)}, {costs(chapter, f'regret.{name}', table)}.")
 
 # %% [markdown]
 # ## The same points, with other lines

@@ -25,6 +25,7 @@ import pandas as pd
 
 from genmetrics import load_study
 from genmetrics.analysis import runs
+from genmetrics.analysis.bootstrap import mean_estimate
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import count
 from genmetrics.chapters.passages import leaders
@@ -168,7 +169,11 @@ chapter.figure(
     boxes({label(column): table for column, table in found.items()}),
     "The correlation in time of each metric, beside the baseline that a later step is better.",
 )
-chapter.say(f"Against the {label(target)}, the leaders are {leaders(chapter, target, found[target])}.")
+chapter.say(f"""
+    Against the {label(target)}, the leaders are {leaders(chapter, target, found[target])}. "Later is better" scores
+    {chapter.quote(f"{target}.step", mean_estimate(found[target]["step"]))}. A metric has to exceed the size of that
+    score, whatever its sign, to tell more than the epoch does.
+""")
 
 # %% [markdown]
 # ## On your own runs

@@ -56,8 +56,8 @@ if len(outside):
         "in-time",
         boxes({"in distribution": inside, "shifted": outside}),
         f"""The correlation in time with {label(target)} and with the same score on
-        {listing(map(plain, rows["shifted_set"].dropna().unique()))}, over {count(len(outside), "run")}. Compare the
-        thesis's Fig. 4.3.""",
+        {listing(map(plain, rows["shifted_set"].dropna().unique()))}, over {len(outside)} of
+        {count(chapter.rows("thesis")["run"].nunique(), "run")}. Compare the thesis's Fig. 4.3.""",
     )
     chapter.say(f"""
         In distribution the mean is {families(chapter, "inside", inside, "thesis")}. On the shifted set it is

@@ -47,7 +47,7 @@ if tables:
 #
 # The table gives the mean rank correlation with quality. A metric earns its place only if it beats the guess
 # that more is better, or its reverse where more turns out worse. The best metric is picked on the models that score
-# it, so expect somewhat less from it on yours.
+# it, so expect somewhat less from it on yours. Metrics that also need data or the initial weights do not compete here.
 
 # %% tags=["remove-input"]
 show_advice(chapter, advice)

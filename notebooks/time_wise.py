@@ -24,11 +24,11 @@ output = None  # a folder for the figures and tables
 import pandas as pd
 
 from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import mean_estimate, mean_table
+from genmetrics.analysis.bootstrap import mean_estimate, mean_table, picked_estimate
 from genmetrics.analysis.selection import regret
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, plain
-from genmetrics.chapters.passages import families, leaders
+from genmetrics.chapters.passages import costs, families, leaders
 from genmetrics.locations import data_file
 from genmetrics.metrics.catalogue import METRICS, PAPER
 from genmetrics.plots.curves import tracks
@@ -140,31 +140,56 @@ chapter.figure(
     f"""The correlation in time for the thesis's ten metrics and its three fitted ones, over
     {count(len(in_thesis), "run")}. Compare its Fig. 4.2.""",
 )
+chapter.say(f"""
+    The highest means belong to {leaders(chapter, "thesis", in_thesis, "thesis")}. "Later is better" scores
+    {chapter.quote("thesis.step", mean_estimate(in_thesis["step"]), source="thesis")}.
+""")
+kinds = in_thesis[["step", "e_tpl_lambda", "pl_alpha", "e_tpl_beta"]].groupby(["corpus", "dropout"])
+if kinds.ngroups > 1:
+    chapter.say("One mean over such different runs could hide a difference between them, so here are the means apart.")
+    chapter.table("by-corpus", kinds.size().to_frame("runs").join(kinds.mean().round(2)).reset_index())
 chapter.claims(16)
 
 # %% [markdown]
 # ## Stopping early by a metric
 #
 # A correlation does not say what it costs to act on a metric. So let each one choose an epoch of each run, the one at
-# which it looks best, and count what is lost against the run's true best epoch.
+# which it looks best, and count what is lost against the run's true best epoch. A run that is still improving when it
+# ends leaves nothing to gain. Runs without dropout overfit sooner, so they get a panel of their own.
 
 # %%
-lost = regret(runs.trained(rows), competitors, target, ["run", *runs.SETTINGS])
+lost, unregularised = (
+    regret(runs.trained(table), competitors, target, ["run", *runs.SETTINGS])
+    for table in (rows, chapter.rows("thesis").query("dropout == 0"))
+)
+apart = len(unregularised) > 0 and not unregularised.index.equals(lost.index)
 
 # %% tags=["hide-input"]
+tables = {count(len(lost), "run"): mean_table(lost)}
+if apart:
+    tables[f"{count(len(unregularised), 'run')}, no dropout"] = mean_table(unregularised)
 chapter.figure(
     "early-stopping",
-    intervals({"": mean_table(lost)}, f"{label(target)} lost", limits=None, ascending=True),
+    intervals(tables, f"{label(target)} lost", limits=None, ascending=True),
     f"The mean {label(target)} lost by keeping the epoch that each metric prefers, with 95% intervals.",
 )
 
 # %% tags=["remove-input"]
-cheapest = lost[metrics].mean().idxmin()
 chapter.say(f"""
-    Keeping the last epoch loses {chapter.quote("regret.step", mean_estimate(lost["step"]))}, and following the
-    validation loss {chapter.quote("regret.val_loss", mean_estimate(lost["val_loss"]))}. The cheapest metric is
-    {code(cheapest)}, at {chapter.quote(f"regret.{cheapest}", mean_estimate(lost[cheapest]))}.
+    Keeping the last epoch loses {chapter.quote("regret.step", mean_estimate(lost["step"]))}, while
+    {costs(chapter, "regret", lost)}.
 """)
+if apart:
+    cheapest = unregularised[metrics].mean().idxmin()
+    gain = picked_estimate(unregularised["step"] - unregularised[cheapest], len(metrics))
+    chapter.say(f"""
+        Without dropout the last epoch loses
+        {chapter.quote("regret.no_dropout.step", mean_estimate(unregularised["step"]), source="thesis")}, while
+        {costs(chapter, "regret.no_dropout", unregularised, "thesis")}. That metric was picked from {len(metrics)} on
+        these very runs. Allowing for that, and counting each sample size and rate once, its gain over the last epoch is
+        {chapter.quote("regret.no_dropout.gain", gain, source="thesis")}:
+        {"a clear gain" if gain.low > 0 else "no clear gain"}.
+    """)
 
 # %% [markdown]
 # ## On your own runs

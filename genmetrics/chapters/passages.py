@@ -27,6 +27,16 @@ def leaders(chapter: Chapter, key: str, found: pd.DataFrame, source: str = "main
     )
 
 
+def costs(chapter: Chapter, key: str, lost: pd.DataFrame, source: str = "main") -> str:
+    """What is lost by following the metric that loses least, and by following the validation loss."""
+    means = lost[[name for name in lost if family_of(name) != "baseline"]].mean().dropna()
+    names = {name: f"the cheapest metric, {code(name)}," for name in means.nsmallest(1).index}
+    return listing(
+        f"{words} loses {chapter.quote(f'{key}.{name}', mean_estimate(lost[name]), source=source)}"
+        for name, words in {**names, "val_loss": "the validation loss"}.items()
+    )
+
+
 def families(chapter: Chapter, key: str, found: pd.DataFrame, source: str = "main") -> str:
     """The mean coefficient of the paper's shape and scale metrics, as far as `found` has them."""
     members = {name: [metric for metric in family(name) if metric in found] for name in ("shape", "scale")}

@@ -4,7 +4,7 @@ import pytest
 from genmetrics.analysis.advice import NOT_ITS_REVERSE, beats
 from genmetrics.analysis.bootstrap import Estimate
 from genmetrics.chapters import Chapter, markup
-from genmetrics.chapters.passages import past_the_best_rate, short_answer
+from genmetrics.chapters.passages import costs, past_the_best_rate, short_answer
 
 
 @pytest.mark.parametrize(
@@ -45,3 +45,13 @@ def test_advice_warns_of_a_metric_that_always_asks_for_a_higher_rate(metric, war
     chapter, table = Chapter("overview", "main", None), pd.DataFrame({"metric": metric}, ["learning rates"])
     assert ("too high" in past_the_best_rate(chapter, table, "test_bleu")) == warned
     assert past_the_best_rate(chapter, table.rename({"learning rates": "widths"}), "test_bleu") == ""
+
+
+def test_the_cheapest_metric_is_neither_a_baseline_nor_one_without_values():
+    lost = pd.DataFrame(
+        {"pl_alpha": [1, 2], "log_norm": [3, 5], "path_norm": float("nan"), "step": 0, "val_loss": 0.25}
+    )
+    chapter = Chapter("time_wise", "main", None)
+    said = costs(chapter, "regret", lost)
+    assert markup.code("pl_alpha") in said and said.endswith("loses 1.50 and the validation loss loses 0.25")
+    assert costs(chapter, "regret", lost[["path_norm", "val_loss"]]) == "the validation loss loses 0.25"

@@ -147,7 +147,7 @@ chapter.say(f"""
 kinds = in_thesis[["step", "e_tpl_lambda", "pl_alpha", "e_tpl_beta"]].groupby(["corpus", "dropout"])
 if kinds.ngroups > 1:
     chapter.say("One mean over such different runs could hide a difference between them, so here are the means apart.")
-    chapter.table("by-corpus", kinds.size().to_frame("runs").join(kinds.mean().round(2)).reset_index())
+    chapter.table("by-corpus", kinds.size().to_frame("runs").join(kinds.mean().round(2)).reset_index(), form=".2f")
 chapter.claims(16)
 
 # %% [markdown]

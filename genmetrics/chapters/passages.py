@@ -19,12 +19,14 @@ GUESSES = {"step": "later", "lr_factor": "higher rate", "samples": "more data", 
 
 
 def leaders(chapter: Chapter, key: str, found: pd.DataFrame, source: str = "main", top: int = 3) -> str:
-    """The metrics with the highest mean coefficient, each with its interval."""
+    """The metrics with the highest mean coefficient, each with its interval, and any that tie with the last."""
     means = found[[name for name in found if family_of(name) != "baseline"]].mean().dropna()
-    return listing(
+    names = means.round(9).nlargest(top, keep="all").index  # rounded, since equal means can differ in the last bit
+    said = listing(
         f"{code(name)} ({chapter.quote(f'{key}.{name}', mean_estimate(found[name]), source=source)})"
-        for name in means.nlargest(top).index
+        for name in names[:top]
     )
+    return f"{said}, which ties with {listing(map(code, names[top:]))}" if len(names) > top else said
 
 
 def costs(chapter: Chapter, key: str, lost: pd.DataFrame, source: str = "main") -> str:

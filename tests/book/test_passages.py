@@ -4,7 +4,7 @@ import pytest
 from genmetrics.analysis.advice import NOT_ITS_REVERSE, beats
 from genmetrics.analysis.bootstrap import Estimate
 from genmetrics.chapters import Chapter, markup
-from genmetrics.chapters.passages import costs, past_the_best_rate, short_answer
+from genmetrics.chapters.passages import costs, leaders, past_the_best_rate, short_answer
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,10 @@ def test_the_cheapest_metric_is_neither_a_baseline_nor_one_without_values():
     said = costs(chapter, "regret", lost)
     assert markup.code("pl_alpha") in said and said.endswith("loses 1.50 and the validation loss loses 0.25")
     assert costs(chapter, "regret", lost[["path_norm", "val_loss"]]) == "the validation loss loses 0.25"
+
+
+def test_a_metric_that_ties_with_the_last_leader_is_named():
+    found = pd.DataFrame({"pl_alpha": [1, 1], "mp_softrank": [0.1, 0.2], "log_norm": [0.3, 0], "path_norm": [0, 0.1]})
+    chapter = Chapter("time_wise", "main", None)
+    assert leaders(chapter, "bleu", found, top=2).endswith(f"(0.15), which ties with {markup.code('log_norm')}")
+    assert leaders(chapter, "bleu", found, top=3).endswith(f"{markup.code('log_norm')} (0.15)")

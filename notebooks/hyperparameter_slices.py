@@ -46,8 +46,8 @@ one_width = runs.at_commonest(final, "width")
 # ## The models as points
 #
 # If a metric works, every line in these figures slopes down: the smaller value goes with the better model. The first
-# figure holds the learning rate fixed along a line, so what moves a point is its amount of data or the size of its
-# model. The second holds the data fixed.
+# figure holds the learning rate fixed along a line, so what moves a point is its amount of data or its depth. The
+# second holds the data fixed. As in the paper, these figures keep one width.
 
 # %% tags=["hide-input"]
 panels = {
@@ -191,13 +191,16 @@ if axes:
     best = kendall["Ψ"][metrics].idxmax()
     chapter.say(f"""
         The best metric is {code(best)}, with Ψ = {chapter.quote(f"kendall.{best}", kendall["Ψ"][best])}. The validation
-        loss has {chapter.quote("kendall.val_loss", kendall["Ψ"]["val_loss"])}.
+        loss has {chapter.quote("kendall.val_loss", kendall["Ψ"]["val_loss"])}. "A larger norm is better", which is
+        `log_norm` with the papers' sign reversed and needs no data, has
+        {chapter.quote("kendall.larger_norm", kendall["Ψ"]["larger_norm"])}.
     """)
 
 # %% [markdown]
 # Averages can hide a case where a metric always fails. {cite:t}`dziugaite2020` take two settings that differ in one
 # thing, count how often a metric orders their seeds' models wrongly, and report the worst case. We leave out pairs of
-# models whose quality differs by less than twice the noise between seeds, where they weight pairs by a bound.
+# models whose quality differs by less than two standard deviations of the difference between two seeds, where they
+# weight pairs by a bound.
 
 # %% tags=["hide-input"]
 errors = sign_errors(seeds, competitors, target, axes) if axes else pd.DataFrame()

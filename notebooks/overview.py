@@ -20,7 +20,7 @@ output = None  # a folder for the figures and tables
 # %% tags=["remove-input"]
 from genmetrics.analysis import runs
 from genmetrics.analysis.advice import SITUATIONS, by_situation
-from genmetrics.analysis.bootstrap import mean_table
+from genmetrics.analysis.bootstrap import mean_estimate, mean_table
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.passages import CANDIDATES, advised, past_the_best_rate, short_answer, show_advice
 from genmetrics.plots.rankings import intervals
@@ -41,6 +41,17 @@ if tables:
         """How well metrics from the weights rank translation models that differ in one thing, with 95% intervals. The
         grey rows are the validation loss and a guess that more is better: more epochs, a higher rate, more data.""",
     )
+if "epochs of one run" in found:
+    in_time = found["epochs of one run"].assign(larger_norm=lambda table: -table["log_norm"])
+    rate, unitless, norm = (
+        chapter.quote(f"in_time.{name}", mean_estimate(in_time[name]))
+        for name in ("exp_lambda", "exp_lambda_scaled", "larger_norm")
+    )
+    chapter.say(f"""
+        **Shape, or size?** Over the epochs of a run, the paper's best metric, `exp_lambda`, scores {rate}. With the
+        size of the weights divided out (`exp_lambda_scaled`) it scores {unitless}, and the bare rule that a larger
+        norm is better scores {norm}.
+    """)
 
 # %% [markdown]
 # ## What to use

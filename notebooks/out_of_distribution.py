@@ -102,9 +102,11 @@ else:
         )
         far = rise.index[-1]
         kept = chapter.quote(f"same_sign.{score}", (found["test"] * found[far] > 0).sum(), ".0f", "large_rates")
+        weak = chapter.quote(f"near_zero.{score}", found["test"].abs().lt(0.1).sum(), ".0f", "large_rates")
         agreement = last[f"test_{score}"].corr(last[f"{far}_{score}"], method="spearman")
         chapter.say(f"""
-            For {name}, {kept} of the {len(found)} metrics have the same sign on {plain(far)} as on the test set. The
+            For {name}, {kept} of the {len(found)} metrics have the same sign on {plain(far)} as on the test set.
+            A sign says little near zero, and {weak} of them are within 0.1 of it on the test set. The
             two sets themselves order the runs with a rank correlation of
             {chapter.quote(f"agreement.{score}", agreement, source="large_rates")}.
         """)

@@ -49,9 +49,13 @@ def test_the_handwritten_gradient_is_autograds(model, pairs, with_dropout):
             else None
         )
 
-    batch = next(pairs.batches(np.arange(60), 1000))
+    batch = next(pairs.batches(np.arange(40, 60), 1000))
     (flat,) = training.adam(model).param_groups[0]["params"]
+    to_kink = []
+    for layer in (*model.encoder, *model.decoder):
+        layer.feed_forward.up.register_forward_hook(lambda _, __, output: to_kink.append(output.abs().min().item()))
     expected_loss = training.autograd_step(model, batch, dropout(), 0.1, "float32")
+    assert min(to_kink) > 3e-6, "choose other pairs: rounding decides the slope of a ReLU this close to zero"
     expected = flat.grad.clone()
     for parameter in model.parameters():
         parameter.grad.fill_(float("nan"))

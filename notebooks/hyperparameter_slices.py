@@ -224,6 +224,7 @@ if len(errors):
         {chapter.quote(f"sign_error.{safest}", errors[safest].mean(), source="seeds")}, and the validation loss has
         {chapter.quote("sign_error.val_loss", errors["val_loss"].mean(), source="seeds")}. For {failing} of the
         {len(metrics)} metrics there is a pair of settings whose models they always order wrongly.
+        {"The validation loss fails this test too." if errors["val_loss"].max() == 1 else ""}
     """)
 else:
     chapter.note("The sign-error needs several seeds of each setting, which these runs do not include.")

@@ -29,9 +29,11 @@ chapter = Chapter("overview", study, output)
 advice = advised(chapter, CANDIDATES, "test_bleu")
 chapter.say(f"**What we find.** {short_answer(advice)} {past_the_best_rate(chapter, advice, 'test_bleu')}")
 names = [*runs.family("shape"), "exp_lambda_median", "exp_lambda_scaled", "log_norm", "log_spectral_norm"]
-found = dict(list(by_situation(chapter.rows(), names, "test_bleu").items())[:3])
+found = dict(list(by_situation(chapter.rows(), [*names, "larger_norm"], "test_bleu").items())[:3])
 tables = {
-    situation.replace(" of one run", ""): mean_table(table.rename(columns={SITUATIONS[situation][1]: "guess"}))
+    situation.replace(" of one run", ""): mean_table(
+        table.drop(columns="larger_norm").rename(columns={SITUATIONS[situation][1]: "guess"})
+    )
     for situation, table in found.items()
 }
 if tables:
@@ -42,9 +44,8 @@ if tables:
         grey rows are the validation loss and a guess that more is better: more epochs, a higher rate, more data.""",
     )
 if "epochs of one run" in found:
-    in_time = found["epochs of one run"].assign(larger_norm=lambda table: -table["log_norm"])
     rate, unitless, norm = (
-        chapter.quote(f"in_time.{name}", mean_estimate(in_time[name]))
+        chapter.quote(f"in_time.{name}", mean_estimate(found["epochs of one run"][name]))
         for name in ("exp_lambda", "exp_lambda_scaled", "larger_norm")
     )
     chapter.say(f"""

@@ -106,7 +106,7 @@ else:
         agreement = last[f"test_{score}"].corr(last[f"{far}_{score}"], method="spearman")
         chapter.say(f"""
             For {name}, {kept} of the {len(found)} metrics have the same sign on {plain(far)} as on the test set.
-            A sign says little near zero, and {weak} of them are within 0.1 of it on the test set. The
+            A sign says little near zero, and on the test set {weak} of the {len(found)} are within 0.1 of it. The
             two sets themselves order the runs with a rank correlation of
             {chapter.quote(f"agreement.{score}", agreement, source="large_rates")}.
         """)

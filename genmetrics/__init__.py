@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from genmetrics.errors import InputError, require
 
 if TYPE_CHECKING:
-    from genmetrics.analysis.ranking import correlate
-    from genmetrics.metrics.weights_only import analyze, fit
+    from genmetrics.metrics.fitting import fit
+    from genmetrics.metrics.weights_only import analyze
     from genmetrics.metrics.with_data import measure
+    from genmetrics.pretrained.series import load_pretrained
+    from genmetrics.stats.ranking import correlate
     from genmetrics.studies.loading import load_spectra, load_study
-    from genmetrics.studies.pretrained import load_pretrained
     from genmetrics.studies.runner import run_study
 
 __version__ = "0.1.0"
@@ -31,12 +32,12 @@ __all__ = [
 
 _HOMES = {
     "analyze": "metrics.weights_only",
-    "fit": "metrics.weights_only",
+    "fit": "metrics.fitting",
     "measure": "metrics.with_data",
-    "correlate": "analysis.ranking",
+    "correlate": "stats.ranking",
     "load_study": "studies.loading",
     "load_spectra": "studies.loading",
-    "load_pretrained": "studies.pretrained",
+    "load_pretrained": "pretrained.series",
     "run_study": "studies.runner",
 }
 

@@ -26,13 +26,13 @@ import pandas as pd
 import torch
 
 import genmetrics
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import estimate_table, mean_estimate, resample
-from genmetrics.analysis.correlation import goodness, oriented, partial_correlation, weighted_correlation
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, listing
 from genmetrics.plots.rankings import boxes, intervals
 from genmetrics.plots.style import label
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import estimate_table, mean_estimate, resample
+from genmetrics.stats.correlation import goodness, oriented, partial_correlation, weighted_correlation
 from genmetrics.studies.reference import load_reference
 
 chapter = Chapter("controls", study, output)

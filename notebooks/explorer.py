@@ -21,11 +21,11 @@ output = None  # a folder for the figures and tables
 # %% tags=["remove-input"]
 import pandas as pd
 
-from genmetrics.analysis import runs
-from genmetrics.analysis.correlation import correlations
 from genmetrics.chapters import Chapter
 from genmetrics.metrics.catalogue import METRICS
 from genmetrics.plots.explorer import explorer_page
+from genmetrics.stats import runs
+from genmetrics.stats.correlation import correlations
 
 chapter = Chapter("explorer", study, output)
 metrics, target = chapter.metrics(metrics, METRICS), chapter.target(target)

@@ -25,13 +25,13 @@ import math
 import numpy as np
 import pandas as pd
 
-from genmetrics.analysis import series
-from genmetrics.analysis.bootstrap import mean_estimate, mean_table
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, link, listing, plain
 from genmetrics.chapters.passages import WEIGHTS_ONLY, families, leaders
 from genmetrics.metrics.catalogue import PAPER
 from genmetrics.plots.rankings import heat_map, intervals
+from genmetrics.stats import series
+from genmetrics.stats.bootstrap import mean_estimate, mean_table
 
 chapter = Chapter("huggingface_series", output=output, extra=extra, survey=survey)
 models = chapter.evidence.pretrained

@@ -23,9 +23,6 @@ output = None  # a folder for the figures and tables
 # %% tags=["remove-input"]
 import pandas as pd
 
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import mean_estimate, mean_table
-from genmetrics.analysis.selection import granulated_kendall, regret, seed_agreement, sign_errors
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, listing
 from genmetrics.chapters.passages import costs, families, leaders
@@ -33,6 +30,9 @@ from genmetrics.metrics.catalogue import PAPER
 from genmetrics.plots.rankings import boxes, heat_map, intervals
 from genmetrics.plots.scatter import scatter
 from genmetrics.plots.style import family_of, label
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import mean_estimate, mean_table
+from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
 
 chapter = Chapter("hyperparameter_slices", study, output, extra)
 metrics, target = chapter.metrics(metrics, PAPER), chapter.target(target)

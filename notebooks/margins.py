@@ -24,8 +24,6 @@ import numpy as np
 import pandas as pd
 
 from genmetrics import load_study
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import mean_estimate
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import count
 from genmetrics.chapters.passages import leaders
@@ -35,6 +33,8 @@ from genmetrics.metrics.pacbayes import noisy_loss
 from genmetrics.plots.curves import lines
 from genmetrics.plots.rankings import boxes
 from genmetrics.plots.style import label
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import mean_estimate
 from genmetrics.studies.reference import load_reference
 
 chapter = Chapter("margins", study, output)

@@ -23,11 +23,11 @@ output = None  # a folder for the figures and tables
 import pandas as pd
 from scipy.cluster import hierarchy
 
-from genmetrics.analysis import runs
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, listing
 from genmetrics.metrics.catalogue import METRICS
 from genmetrics.plots.rankings import heat_map
+from genmetrics.stats import runs
 
 chapter = Chapter("metrics", study, output)
 metrics = chapter.metrics(metrics, METRICS)

@@ -22,15 +22,15 @@ output = None  # a folder for the figures and tables
 # %% tags=["remove-input"]
 import pandas as pd
 
-from genmetrics.analysis import runs
-from genmetrics.analysis.correlation import correlations
-from genmetrics.analysis.selection import best_runs, optima
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, listing, number
 from genmetrics.locations import data_file
 from genmetrics.plots.curves import lines
 from genmetrics.plots.scatter import scatter
 from genmetrics.plots.style import label
+from genmetrics.stats import runs
+from genmetrics.stats.correlation import correlations
+from genmetrics.stats.selection import best_runs, optima
 
 chapter = Chapter("optimal_models", study, output)
 metrics, target = chapter.metrics(metrics, runs.SHAPE_PANELS), chapter.target(target)

@@ -22,8 +22,6 @@ output = None  # a folder for the figures and tables
 # %% tags=["remove-input"]
 import pandas as pd
 
-from genmetrics.analysis import runs
-from genmetrics.analysis.correlation import correlations
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import count, listing, plain
 from genmetrics.chapters.passages import families
@@ -32,6 +30,8 @@ from genmetrics.metrics.catalogue import PAPER
 from genmetrics.plots.rankings import boxes, heat_map
 from genmetrics.plots.scatter import scatter
 from genmetrics.plots.style import label
+from genmetrics.stats import runs
+from genmetrics.stats.correlation import correlations
 
 chapter = Chapter("out_of_distribution", study, output)
 metrics, target = chapter.metrics(metrics, PAPER), choose("target", target, ["test_bleu", "test_chrf", "test_loss"])

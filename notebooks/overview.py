@@ -18,12 +18,12 @@ study = None  # a study, a folder of results, or a list of them; None takes the 
 output = None  # a folder for the figures and tables
 
 # %% tags=["remove-input"]
-from genmetrics.analysis import runs
-from genmetrics.analysis.advice import SITUATIONS, by_situation
-from genmetrics.analysis.bootstrap import mean_estimate, mean_table
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.passages import CANDIDATES, advised, past_the_best_rate, short_answer, show_advice
 from genmetrics.plots.rankings import intervals
+from genmetrics.stats import runs
+from genmetrics.stats.advice import SITUATIONS, by_situation
+from genmetrics.stats.bootstrap import mean_estimate, mean_table
 
 chapter = Chapter("overview", study, output)
 advice = advised(chapter, CANDIDATES, "test_bleu")

@@ -20,15 +20,15 @@ target = "test_bleu"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
 # %% tags=["remove-input"]
-from genmetrics.analysis import runs
-from genmetrics.analysis.correlation import correlations, goodness, oriented
-from genmetrics.analysis.trends import simpson_test
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, listing
 from genmetrics.metrics.catalogue import PAPER
 from genmetrics.plots.rankings import heat_map, pooled_beside_within
 from genmetrics.plots.scatter import scatter
 from genmetrics.plots.style import label, level
+from genmetrics.stats import runs
+from genmetrics.stats.correlation import correlations, goodness, oriented
+from genmetrics.stats.trends import simpson_test
 
 chapter = Chapter("simpsons_paradox", study, output)
 metrics, target = chapter.metrics(metrics, PAPER), chapter.target(target)

@@ -27,12 +27,12 @@ import pandas as pd
 import powerlaw
 
 import genmetrics
-from genmetrics.analysis import runs
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.evidence import likelihood_ratio
 from genmetrics.chapters.markup import code, count, plain
 from genmetrics.plots.spectra import densities
-from genmetrics.studies.pretrained import load_pretrained_layers
+from genmetrics.pretrained.series import load_pretrained_layers
+from genmetrics.stats import runs
 
 chapter = Chapter("spectra", study, output)
 chapter.scale("main")

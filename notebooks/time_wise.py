@@ -23,9 +23,6 @@ output = None  # a folder for the figures and tables
 # %% tags=["remove-input"]
 import pandas as pd
 
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import mean_estimate, mean_table, picked_estimate
-from genmetrics.analysis.selection import regret
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, plain
 from genmetrics.chapters.passages import costs, families, leaders
@@ -34,6 +31,9 @@ from genmetrics.metrics.catalogue import METRICS, PAPER
 from genmetrics.plots.curves import tracks
 from genmetrics.plots.rankings import boxes, intervals
 from genmetrics.plots.style import label
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import mean_estimate, mean_table, picked_estimate
+from genmetrics.stats.selection import regret
 
 chapter = Chapter("time_wise", study, output, extra)
 metrics, target = chapter.metrics(metrics, PAPER), chapter.target(target)

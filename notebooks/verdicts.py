@@ -28,9 +28,9 @@ target = "test_bleu"  # what the advice is about; the claims have their own targ
 output = None  # a folder for the figures and tables
 
 # %% tags=["remove-input"]
-from genmetrics.analysis.claims import CLAIMS
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.passages import CANDIDATES, advised, past_the_best_rate, show_advice
+from genmetrics.stats.claims import CLAIMS
 
 chapter = Chapter("verdicts", study, output)
 metrics, target = chapter.metrics(metrics, CANDIDATES), chapter.target(target)

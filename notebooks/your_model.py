@@ -24,15 +24,15 @@ import numpy as np
 import pandas as pd
 
 import genmetrics
-from genmetrics.analysis.advice import by_situation
-from genmetrics.analysis.bootstrap import mean_table
-from genmetrics.analysis.correlation import oriented
-from genmetrics.analysis.runs import under_rule
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, listing, plain
 from genmetrics.chapters.model_report import doubts, named_sources, situations, standing, stored_rule
 from genmetrics.plots.curves import lines
 from genmetrics.plots.spectra import densities
+from genmetrics.stats.advice import by_situation
+from genmetrics.stats.bootstrap import mean_table
+from genmetrics.stats.correlation import oriented
+from genmetrics.stats.runs import under_rule
 
 chapter = Chapter("your_model", output=output)
 sources, most = named_sources(models), None if spectra == "all" else int(spectra)

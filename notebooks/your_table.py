@@ -26,16 +26,16 @@ output = None  # a folder for the figures and tables
 import pandas as pd
 
 import genmetrics
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import mean_table
-from genmetrics.analysis.correlation import within_groups
-from genmetrics.analysis.ranking import read_results
-from genmetrics.analysis.tables import read_table
-from genmetrics.analysis.trends import simpson_test
 from genmetrics.chapters import Chapter
 from genmetrics.chapters.markup import code, count, listing, plain
 from genmetrics.plots.rankings import boxes, intervals, pooled_beside_within
 from genmetrics.plots.scatter import scatter
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import mean_table
+from genmetrics.stats.correlation import within_groups
+from genmetrics.stats.ranking import read_results
+from genmetrics.stats.trends import simpson_test
+from genmetrics.tables.reading import read_table
 
 chapter = Chapter("your_table", output=output)
 if table is None:

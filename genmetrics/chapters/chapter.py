@@ -16,10 +16,6 @@ from IPython.display import HTML, Image, Markdown, display
 from matplotlib.figure import Figure
 
 import genmetrics
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import Estimate
-from genmetrics.analysis.claims import CLAIMS
-from genmetrics.analysis.verdicts import TOO_CLOSE, overall, remarks
 from genmetrics.chapters import markup
 from genmetrics.chapters.evidence import Evidence
 from genmetrics.chapters.markup import code, count, listing, plain
@@ -29,6 +25,10 @@ from genmetrics.files import write_bytes
 from genmetrics.metrics.catalogue import BASELINES, METRICS, as_list, lookup
 from genmetrics.output import to_csv
 from genmetrics.plots.style import label, level, styled
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import Estimate
+from genmetrics.stats.claims import CLAIMS
+from genmetrics.stats.verdicts import TOO_CLOSE, overall, remarks
 
 RESULT_COLUMNS = ["key", "value", "low", "high", "n", "study", "convention", "data_hash"]
 

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2
 
-from genmetrics.analysis.claims import CLAIMS, RULES
-from genmetrics.analysis.series import bert_grid
-from genmetrics.analysis.verdicts import Finding
 from genmetrics.files import digest
 from genmetrics.metrics.layers import describe, summarise
+from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
 from genmetrics.spectra.fits import fit_tail
 from genmetrics.spectra.randomness import noise_eigenvalues
+from genmetrics.stats.claims import CLAIMS, RULES
+from genmetrics.stats.series import bert_grid
+from genmetrics.stats.verdicts import Finding
 from genmetrics.studies.loading import Extra, load_spectra, load_study
-from genmetrics.studies.pretrained import load_pretrained, load_pretrained_layers
 
 # The stored studies behind each role, unless the reader names other studies, which then play every role.
 ROLES = {

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from genmetrics.analysis.bootstrap import Estimate
+from genmetrics.stats.bootstrap import Estimate
 
 
 def plain(text: object) -> str:

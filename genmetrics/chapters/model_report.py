@@ -11,8 +11,8 @@ from genmetrics.locations import data_file
 from genmetrics.metrics.catalogue import as_list
 from genmetrics.metrics.variants import VARIANT_RULES
 from genmetrics.metrics.weights_only import Analysis, analyze
+from genmetrics.pretrained.survey import task_heads
 from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES
-from genmetrics.studies.survey import task_heads
 
 STANDING = ["pl_alpha", "pl_ks_distance", "e_tpl_lambda_scaled", "mp_softrank", "entropy", "stable_rank"]
 

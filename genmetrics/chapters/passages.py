@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from genmetrics.analysis.advice import NOT_ITS_REVERSE, advice
-from genmetrics.analysis.bootstrap import mean_estimate
-from genmetrics.analysis.runs import around_peak, family, final_values, in_slices
 from genmetrics.chapters.chapter import Chapter
 from genmetrics.chapters.markup import code, listing
 from genmetrics.metrics.catalogue import METRICS, VARIANTS, needing_only
 from genmetrics.plots.style import family_of
+from genmetrics.stats.advice import NOT_ITS_REVERSE, advice
+from genmetrics.stats.bootstrap import mean_estimate
+from genmetrics.stats.runs import around_peak, family, final_values, in_slices
 
 WEIGHTS_ONLY = needing_only("vectors", "shuffle")
 MEDIAN_RULE = [f"{name}_median" for name in VARIANTS["median"]]

@@ -1,10 +1,9 @@
-"""`analyze` and `fit`: the metrics that need no data."""
+"""`analyze`: the metrics that need no data."""
 
 import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,7 @@ from genmetrics.errors import InputError, check_device, choose
 from genmetrics.metrics import catalogue
 from genmetrics.metrics.layers import DERIVED, DETAILS, Row, join_notes, measure_matrix, needs_of, summarise
 from genmetrics.spectra.eigenvalues import working_bytes
-from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES, fit_families
-from genmetrics.spectra.reading import checked_eigenvalues, read_eigenvalues
+from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES
 from genmetrics.weights.matrices import Matrix, load_weights, match_initial
 from genmetrics.weights.sources import label
 
@@ -122,22 +120,3 @@ def analyze(
         parameters=weights.parameters,
         spectra={matrix.name: results[number][1] for number, matrix in enumerate(matrices)},
     )
-
-
-def fit(eigenvalues: Any, *, convention: str = "published", xmin: str | float = "peak") -> pd.DataFrame:
-    """Fit x^-exponent · e^(-rate·x) to eigenvalues (a sequence, or a .npy or text file): a row each for pl, e_tpl, exp.
-
-    A rule for `xmin` applies to E-TPL and EXP, while the power law tries every eigenvalue. A number applies to all.
-    """
-    convention = choose("convention", convention, CONVENTIONS)
-    try:
-        xmin = float(xmin)
-    except ValueError:
-        xmin = choose("xmin rule (or number)", str(xmin), XMIN_RULES)
-    if isinstance(xmin, float) and not 0 < xmin < np.inf:
-        raise InputError(f"xmin must be a positive number, not {xmin}.")
-    if isinstance(eigenvalues, str | os.PathLike):
-        eigenvalues = read_eigenvalues(Path(eigenvalues))
-    fits = fit_families(checked_eigenvalues(eigenvalues), convention, xmin)
-    table = pd.DataFrame([asdict(one) for one in fits.values()], index=pd.Index(list(fits), name="family"))
-    return table.astype({"tail": "Int64"})

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from genmetrics.analysis.selection import cubic_curves
-from genmetrics.analysis.trends import line
 from genmetrics.plots.style import INK, colour_of, label, legend_above, level, panels, ramp, spread_out, styled
+from genmetrics.stats.selection import cubic_curves
+from genmetrics.stats.trends import line
 
 
 def _draw_fit(axes: Axes, x: np.ndarray, y: np.ndarray, fit: str, **style: object) -> None:

@@ -1,10 +1,10 @@
 import pandas as pd
 import pytest
 
-from genmetrics.analysis.advice import NOT_ITS_REVERSE, beats
-from genmetrics.analysis.bootstrap import Estimate
 from genmetrics.chapters import Chapter, markup
 from genmetrics.chapters.passages import costs, leaders, past_the_best_rate, short_answer
+from genmetrics.stats.advice import NOT_ITS_REVERSE, beats
+from genmetrics.stats.bootstrap import Estimate
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from genmetrics.analysis.bootstrap import CLUSTERS, Resamples, resample
-from genmetrics.analysis.correlation import weighted_correlation
+from genmetrics.stats.bootstrap import CLUSTERS, Resamples, resample
+from genmetrics.stats.correlation import weighted_correlation
 
 
 def line(x: np.ndarray, y: np.ndarray, orthogonal: bool = False) -> tuple[float, float]:

@@ -20,8 +20,7 @@ from genmetrics.locations import data_file, results_folder
 from genmetrics.metrics.layers import join_notes
 from genmetrics.metrics.variants import fit_variants
 from genmetrics.metrics.weights_only import analyze
-from genmetrics.studies.eigenvalue_files import write_spectra
-from genmetrics.studies.pretrained import (
+from genmetrics.pretrained.series import (
     SURVEY_VERSION,
     load_pretrained,
     model_file,
@@ -29,6 +28,7 @@ from genmetrics.studies.pretrained import (
     read_series,
     select_series,
 )
+from genmetrics.studies.eigenvalue_files import write_spectra
 from genmetrics.translation.corpora import newstest2014
 from genmetrics.weights import hub
 from genmetrics.weights.matrices import load_weights
@@ -68,7 +68,7 @@ def _run_model(folder: Path, objective: str, text: list[str]) -> tuple[dict[str,
     if not objective:
         return {}, math.nan, dict.fromkeys(["loss", "path_norm"], "the series lists no language-model objective")
     from genmetrics.metrics.path_norm import path_norm
-    from genmetrics.studies import heldout
+    from genmetrics.pretrained import heldout
 
     try:
         model, tokenizer, missing = heldout.load_language_model(folder, objective)

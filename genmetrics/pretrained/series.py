@@ -12,11 +12,11 @@ from typing import Any
 
 import pandas as pd
 
-from genmetrics.analysis.tables import read_cells, to_numbers
 from genmetrics.errors import InputError, choose, unknown
 from genmetrics.locations import data_file
 from genmetrics.studies.eigenvalue_files import read_spectra
 from genmetrics.studies.loading import Extra, apply_extra
+from genmetrics.tables.reading import read_cells, to_numbers
 
 SURVEY_VERSION = 1  # raise it when a change alters what is measured from the same files
 OBJECTIVES = ("masked", "causal", "span")

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from genmetrics.analysis.correlation import correlations
 from genmetrics.metrics.catalogue import METRICS, VARIANTS
+from genmetrics.stats.correlation import correlations
 
 SETTINGS = (
     "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed",

@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import Estimate, Resamples, cluster_codes, mean_estimate, resample
-from genmetrics.analysis.correlation import correlations, oriented, weighted_correlation
-from genmetrics.analysis.runs import SETTINGS, SHAPE_PANELS, family, final_values, in_slices, in_time, under_rule
-from genmetrics.analysis.selection import optimum_draws
-from genmetrics.analysis.series import bert_grid, in_series
-from genmetrics.analysis.trends import mean_over, pooled_and_within
-from genmetrics.analysis.verdicts import Finding
 from genmetrics.metrics.catalogue import METRICS
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import Estimate, Resamples, cluster_codes, mean_estimate, resample
+from genmetrics.stats.correlation import correlations, oriented, weighted_correlation
+from genmetrics.stats.runs import SETTINGS, SHAPE_PANELS, family, final_values, in_slices, in_time, under_rule
+from genmetrics.stats.selection import optimum_draws
+from genmetrics.stats.series import bert_grid, in_series
+from genmetrics.stats.trends import mean_over, pooled_and_within
+from genmetrics.stats.verdicts import Finding
 
 BLEU = "test_bleu"
 RULES = ("peak", "median")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from genmetrics.analysis.bootstrap import DRAWS, Resamples, resample
-from genmetrics.analysis.correlation import correlations, goodness, oriented, target_sign
-from genmetrics.analysis.runs import in_slices, others, seed_noise
+from genmetrics.stats.bootstrap import DRAWS, Resamples, resample
+from genmetrics.stats.correlation import correlations, goodness, oriented, target_sign
+from genmetrics.stats.runs import in_slices, others, seed_noise
 
 GRID = np.linspace(0, 1, 201)
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import pandas as pd
 
-from genmetrics.analysis.bootstrap import resample
-from genmetrics.analysis.correlation import FEWEST_ROWS, correlations
-from genmetrics.analysis.selection import regret
+from genmetrics.stats.bootstrap import resample
+from genmetrics.stats.correlation import FEWEST_ROWS, correlations
+from genmetrics.stats.selection import regret
 
 GRID_SERIES = "Smaller BERT"  # a grid of widths and depths, not an ordered series
 QUALITIES = {"order": "listed order", "loss": "measured loss", "published": "published score"}

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from genmetrics.analysis.bootstrap import Estimate
+from genmetrics.stats.bootstrap import Estimate
 
 HOLDS, FAILS, OPEN = "holds", "does not hold", "inconclusive"
 TOO_CLOSE = "too close to call"

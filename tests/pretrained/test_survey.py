@@ -6,8 +6,8 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from genmetrics import InputError, analyze, load_pretrained
-from genmetrics.studies import heldout, survey
-from genmetrics.studies.pretrained import read_series
+from genmetrics.pretrained import heldout, survey
+from genmetrics.pretrained.series import read_series
 from genmetrics.translation.toy import toy_corpus
 
 TEXT = toy_corpus().val

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from genmetrics.analysis.bootstrap import resample
-from genmetrics.analysis.correlation import FEWEST_ROWS, oriented, weighted_correlation
-from genmetrics.analysis.tables import MISSING, NUMBER, find_column, read_table
 from genmetrics.errors import InputError, choose
 from genmetrics.metrics.catalogue import as_list
+from genmetrics.stats.bootstrap import resample
+from genmetrics.stats.correlation import FEWEST_ROWS, oriented, weighted_correlation
+from genmetrics.tables.reading import MISSING, NUMBER, find_column, read_table
 
 RESULT = ["metric", "correlation", "low", "high", "n", "note"]
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from genmetrics.analysis.bootstrap import mean_estimate, picked_estimate, resample
-from genmetrics.analysis.correlation import correlations, partial_correlation, weighted_correlation
-from genmetrics.analysis.selection import optima, regret
-from genmetrics.analysis.trends import line, simpson_test
+from genmetrics.stats.bootstrap import mean_estimate, picked_estimate, resample
+from genmetrics.stats.correlation import correlations, partial_correlation, weighted_correlation
+from genmetrics.stats.selection import optima, regret
+from genmetrics.stats.trends import line, simpson_test
 
 PEERS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
 

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from genmetrics.analysis import runs
-from genmetrics.analysis.bootstrap import Estimate, resample
-from genmetrics.analysis.claims import CLAIMS
-from genmetrics.analysis.selection import seed_agreement, sign_errors
-from genmetrics.analysis.verdicts import FAILS, HOLDS, OPEN, TOO_CLOSE, Finding, overall, remarks
 from genmetrics.metrics.catalogue import METRICS, VARIANTS
+from genmetrics.stats import runs
+from genmetrics.stats.bootstrap import Estimate, resample
+from genmetrics.stats.claims import CLAIMS
+from genmetrics.stats.selection import seed_agreement, sign_errors
+from genmetrics.stats.verdicts import FAILS, HOLDS, OPEN, TOO_CLOSE, Finding, overall, remarks
 from genmetrics.studies.design import Settings
 
 

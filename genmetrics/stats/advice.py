@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from genmetrics.analysis.bootstrap import mean_estimate, picked_estimate
-from genmetrics.analysis.runs import final_values, in_slices, in_time
-from genmetrics.analysis.series import in_series
+from genmetrics.stats.bootstrap import mean_estimate, picked_estimate
+from genmetrics.stats.runs import final_values, in_slices, in_time
+from genmetrics.stats.series import in_series
 
 # The setting that differs between the models, and the guess that needs no metric at all
 SITUATIONS = {

@@ -1,0 +1,67 @@
+"""The `study` commands."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import genmetrics
+from genmetrics.cli.common import Format, Out, say, show
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+study_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train and measure the runs of a study file.")
+
+StudyName = Annotated[str, Argument(metavar="NAME|FILE", help="One of the book's studies, or a study file.")]
+Jobs = Annotated[int | None, Option(metavar="N", help="Local worker processes. Default: one per core.")]
+StudyDevice = Annotated[str | None, Option(metavar="NAME", help="cpu or cuda. Default: as in the study file.")]
+
+
+def _report_runs(rows: "pd.DataFrame", folder: Path | None) -> None:
+    from genmetrics.locations import results_folder
+
+    states = Counter(rows.groupby("run")["status"].last())
+    say(f"{', '.join(f'{count} {state}' for state, count in states.items())} in {results_folder(folder)}")
+
+
+@study_app.command("run")
+def run_study(
+    study: StudyName,
+    out: Out = None,
+    jobs: Jobs = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the runs.")
+    ] = None,
+    device: StudyDevice = None,
+) -> None:
+    """Do the runs that are not stored yet. An interrupted call resumes."""
+    _report_runs(genmetrics.run_study(study, out, jobs=jobs, scheduler=scheduler, device=device, progress=True), out)
+
+
+@study_app.command()
+def status(study: StudyName, out: Out = None, form: Format = "table") -> None:
+    """Show what is done, and estimate the time left."""
+    from genmetrics.studies.plan import describe_status, study_status
+
+    runs = study_status(study, out)
+    if form == "table":
+        print(describe_status(runs))
+    else:
+        show(runs, form)
+
+
+@study_app.command()
+def measure(
+    study: StudyName,
+    to: Annotated[Path, Option(metavar="DIR", help="A new folder for the measurements.")],
+    out: Out = None,
+    jobs: Jobs = None,
+    device: StudyDevice = None,
+) -> None:
+    """Measure a study's kept weights again, without training."""
+    from genmetrics.studies.runner import measure_study
+
+    _report_runs(measure_study(study, to, out, jobs=jobs, device=device, progress=True), to)

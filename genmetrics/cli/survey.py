@@ -1,0 +1,30 @@
+"""The `survey` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from genmetrics.cli.common import Format, Out, say, show
+from genmetrics.errors import InputError
+
+
+def survey(
+    series: Annotated[
+        list[str] | None, Argument(metavar="[SERIES...]", help="Default: every series in the file.")
+    ] = None,
+    series_file: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV with the columns series and hub_id.")
+    ] = None,
+    out: Out = None,
+    free_disk: Annotated[bool, Option("--free-disk", help="Delete each download once it is measured.")] = False,
+    form: Format = "table",
+) -> None:
+    """Measure series of pretrained models. Models that are already stored are skipped."""
+    from genmetrics.pretrained import survey
+
+    table = survey.survey(series or [], series_file, out, free_disk, say)
+    brief = ["series", "hub_id", "measured", "loss", "pl_alpha", "e_tpl_lambda"]
+    show(table.filter(brief) if form == "table" else table.drop(columns=table.filter(regex="^passage_|^heads_")), form)
+    if (missing := ~table.drop_duplicates("hub_id")["measured"]).any():
+        raise InputError(f"{missing.sum()} of {len(missing)} models are not measured; run again to retry them.")

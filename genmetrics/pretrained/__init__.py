@@ -1,0 +1,1 @@
+"""From a series file to measured pretrained models."""

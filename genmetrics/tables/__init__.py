@@ -1,0 +1,1 @@
+"""From the files that people save to tables."""

@@ -12,7 +12,8 @@ def test_a_weight_repeats_its_pair(method, peer, size, decimals, rng):
     y = (x + rng.normal(size=size)).round(decimals)
     x[0], x[1], y[2] = np.nan, np.inf, np.nan
     weights = rng.poisson(1.5, (5, size))
-    expected = [peer(x.repeat(row), y.repeat(row), nan_policy="omit").statistic for row in weights]
+    kept = ~(np.isnan(x) | np.isnan(y))
+    expected = [peer(x.repeat(row * kept), y.repeat(row * kept)).statistic for row in weights]
     assert weighted_correlation(x, y, weights, method) == pytest.approx(expected)
 
 

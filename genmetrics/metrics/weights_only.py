@@ -1,26 +1,20 @@
 """`analyze`: the metrics that need no data."""
 
-import os
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
-from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from genmetrics.errors import InputError, check_device, choose
 from genmetrics.metrics import catalogue
 from genmetrics.metrics.layers import DERIVED, DETAILS, Row, join_notes, measure_matrix, needs_of, summarise
+from genmetrics.metrics.workers import for_each_matrix
 from genmetrics.spectra.eigenvalues import working_bytes
 from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES
-from genmetrics.weights.matrices import Matrix, load_weights, match_initial
+from genmetrics.weights.matrices import load_weights, match_initial
 from genmetrics.weights.sources import label
-
-MOST_THREADS = 8  # each holds a matrix; further cores go to the BLAS inside them
 
 
 @dataclass(frozen=True)
@@ -46,18 +40,6 @@ def chosen_metrics(metrics: str | Iterable[str] | None, has_init: bool) -> list[
         if "init" in catalogue.METRICS[name].needs and not has_init:
             raise InputError(f"{name} needs the initial weights; give them as init.")
     return names
-
-
-def _threads(matrices: Sequence[Matrix], vectors: bool, cores: int) -> int:
-    """A matrix per thread is faster than threads inside the eigensolver, as far as memory allows."""
-    largest = max(matrices, key=lambda matrix: working_bytes(matrix.shape, vectors))
-    needed, available = working_bytes(largest.shape, vectors), psutil.virtual_memory().available
-    if needed > available:
-        raise InputError(
-            f"{largest.name} is {largest.shape[0]} × {largest.shape[1]} and needs {needed / 1e9:.1f} GB, "
-            f"over the limit of {available / 1e9:.1f} GB of free memory; leave it out with an exclude pattern."
-        )
-    return min(cores, MOST_THREADS, len(matrices), available // needed)
 
 
 def analyze(
@@ -90,17 +72,9 @@ def analyze(
         start = None if initial is None else initial[number].read()
         return measure_matrix(matrices[number].read(), start, names, convention, xmin, device)
 
-    blas = ThreadpoolController().select(user_api="blas")
-    cores = min((library["num_threads"] for library in blas.info()), default=os.cpu_count() or 1)
-    threads = _threads(matrices, "vectors" in needs_of(names), cores)
-    # The costliest go first, so that no thread is left with a large one at the end.
-    order = sorted(range(len(matrices)), key=lambda i: -(min(matrices[i].shape) ** 2) * max(matrices[i].shape))
-    with blas.limit(limits=cores // threads), ThreadPoolExecutor(threads) as pool:
-        finished = (pool.map if threads > 1 else map)(work, order)
-        if progress:
-            finished = iter(tqdm(finished, label(source), len(order), leave=False, unit="matrix", disable=None))
-        results = dict(zip(order, finished, strict=True))
-    rows = [results[number][0] for number in range(len(matrices))]
+    vectors = "vectors" in needs_of(names)
+    results = for_each_matrix(work, matrices, lambda shape: working_bytes(shape, vectors), label(source), progress)
+    rows = [row for row, _ in results]
 
     columns = list(dict.fromkeys(DERIVED.get(name, name) for name in names))
     columns += [detail for family, details in DETAILS.items() if family in needs_of(names) for detail in details]
@@ -118,5 +92,5 @@ def analyze(
         note="; ".join(filter(None, [weights.note, *dict.fromkeys(m.note for m in matrices), join_notes(notes)])),
         coverage=weights.coverage,
         parameters=weights.parameters,
-        spectra={matrix.name: results[number][1] for number, matrix in enumerate(matrices)},
+        spectra={matrix.name: eigenvalues for matrix, (_, eigenvalues) in zip(matrices, results, strict=True)},
     )

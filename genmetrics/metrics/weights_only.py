@@ -13,7 +13,8 @@ from genmetrics.metrics.layers import DERIVED, DETAILS, Row, join_notes, measure
 from genmetrics.metrics.workers import for_each_matrix
 from genmetrics.spectra.eigenvalues import working_bytes
 from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES
-from genmetrics.weights.matrices import load_weights, match_initial
+from genmetrics.weights.matrices import Matrix, Weights, load_weights, match_initial
+from genmetrics.weights.roles import block_of, roles_of
 from genmetrics.weights.sources import label
 
 
@@ -40,6 +41,13 @@ def chosen_metrics(metrics: str | Iterable[str] | None, has_init: bool) -> list[
         if "init" in catalogue.METRICS[name].needs and not has_init:
             raise InputError(f"{name} needs the initial weights; give them as init.")
     return names
+
+
+def identify(matrices: Sequence[Matrix], weights: Weights) -> pd.DataFrame:
+    """The columns that say which of the matrices of `weights` each row is."""
+    roles = roles_of([*(matrix.name for matrix in weights.matrices), *(name for name, *_ in weights.skipped)])
+    rows = [(matrix.name, *matrix.shape, roles[matrix.name], block_of(matrix.name)) for matrix in matrices]
+    return pd.DataFrame(rows, columns=["layer", "rows", "columns", "role", "block"]).astype({"block": "Int64"})
 
 
 def analyze(
@@ -79,9 +87,7 @@ def analyze(
     columns = list(dict.fromkeys(DERIVED.get(name, name) for name in names))
     columns += [detail for family, details in DETAILS.items() if family in needs_of(names) for detail in details]
     layers = pd.DataFrame([row.values for row in rows], columns=columns, dtype=float)
-    layers.insert(0, "layer", [matrix.name for matrix in matrices])
-    layers.insert(1, "rows", [matrix.shape[0] for matrix in matrices])
-    layers.insert(2, "columns", [matrix.shape[1] for matrix in matrices])
+    layers = identify(matrices, weights).join(layers)
     layers["note"] = ["; ".join(filter(None, [m.note, row.note()])) for m, row in zip(matrices, rows, strict=True)]
     summary, counts, notes = summarise(rows, names)
     return Analysis(

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
-import psutil
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from genmetrics.errors import InputError
+from genmetrics.memory import available_memory
 from genmetrics.terminal import printable
 from genmetrics.weights.matrices import Matrix
 
@@ -23,13 +23,13 @@ Bytes = Callable[[tuple[int, int]], int]
 def cost(shape: tuple[int, int]) -> float:
     """About the seconds that one core takes to read a matrix, form its Gram matrix, solve that and fit the tails."""
     short, long = sorted(shape)
-    return 3e-9 * short * long + 2.5e-11 * short**2 * long + 1e-10 * short**3 + 1e-5 * short + 2e-3
+    return 3e-9 * short * long + 2.4e-11 * short**2 * long + 3.2e-11 * short**3 + 7e-8 * short**2 + 1e-5 * short + 2e-3
 
 
 def _threads(matrices: Sequence[Matrix], bytes_for: Bytes, cores: int) -> int:
     """A matrix per thread is faster than threads inside the eigensolver."""
     largest = max(matrices, key=lambda matrix: bytes_for(matrix.shape))
-    needed, available = bytes_for(largest.shape), psutil.virtual_memory().available
+    needed, available = bytes_for(largest.shape), available_memory()
     if needed > available:
         raise InputError(
             f"{largest.name} is {largest.shape[0]} × {largest.shape[1]} and needs {needed / 1e9:.1f} GB, "

@@ -31,29 +31,68 @@ def peak_gb(who=resource.RUSAGE_SELF):
     return resource.getrusage(who).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
-def bare_eigenvalues(path):
+def bare_eigenvalues(path, repeats="3", solver="numpy"):
     """float64 Gram products and eigvalsh, a matrix per thread, on weights that are already in memory."""
-    import os
     from concurrent.futures import ThreadPoolExecutor
 
+    from loky import cpu_count
     from threadpoolctl import threadpool_limits
 
     from genmetrics.weights.matrices import load_weights
 
     matrices = sorted((matrix.read() for matrix in load_weights(path).matrices), key=lambda matrix: -matrix.size)
+    solve = {"numpy": np.linalg.eigvalsh, "none": len}.get(solver)
+    if solver == "torch":
+        import torch
+
+        torch.set_num_threads(1)
+
+        def solve(gram):
+            return torch.linalg.eigvalsh(torch.from_numpy(gram))
 
     def one(matrix):
         tall = (matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T).astype(np.float64)
-        return np.linalg.eigvalsh(tall.T @ tall)
+        return solve(tall.T @ tall)
 
-    with threadpool_limits(1), ThreadPoolExecutor(min(8, os.cpu_count())) as pool:
-        return {"seconds": seconds(lambda: list(pool.map(one, matrices)))}
+    with threadpool_limits(1), ThreadPoolExecutor(min(8, cpu_count())) as pool:
+        found = []
+        result = {"seconds": seconds(lambda: found.extend(pool.map(one, matrices)), int(repeats))}
+    return result | {"spectra": [values.tolist() for values in found[: len(matrices)] if solver != "none"]}
 
 
-def analyze(path, metrics=None, repeats="3"):
+def analyze(path, metrics=None, repeats="3", device="cpu"):
     from genmetrics import analyze
 
-    return {"seconds": seconds(lambda: analyze(path, metrics=metrics or None), int(repeats)), "gb": peak_gb()}
+    if device != "cpu":  # loading torch and its solver counts as an import
+        analyze(np.eye(1000), device=device)
+    found = []
+    taken = seconds(lambda: found.append(analyze(path, metrics=metrics or None, device=device).spectra), int(repeats))
+    return {"seconds": taken, "gb": peak_gb(), "spectra": [values.tolist() for values in found[0].values()]}
+
+
+def llama(folder, blocks):
+    """Write bfloat16 shards shaped like Llama-3-8B's, of Laplace noise. All 32 blocks come with embedding and head."""
+    from ml_dtypes import bfloat16
+    from safetensors.numpy import save_file
+
+    block = {f"self_attn.{name}_proj": (1024 if name in "kv" else 4096, 4096) for name in "qkvo"}
+    block |= {"mlp.gate_proj": (14336, 4096), "mlp.up_proj": (14336, 4096), "mlp.down_proj": (4096, 14336)}
+    shards = [{f"model.layers.{n}.{name}": shape for name, shape in block.items()} for n in range(int(blocks))]
+    if len(shards) == 32:
+        shards += [{"model.embed_tokens": (128256, 4096)}, {"lm_head": (128256, 4096)}]
+    rng = np.random.default_rng(0)
+    levels = rng.laplace(0, 0.015, 1 << 16).astype(bfloat16)
+
+    def draw(shape):
+        """Rows of unequal size give the spectrum a heavy tail."""
+        values = levels[rng.integers(1 << 16, size=shape, dtype=np.uint16)]
+        sizes = (1 + rng.pareto(4, shape[0])).astype(bfloat16)
+        return np.multiply(values, sizes[:, None], out=values)
+
+    for number, shapes in enumerate(shards, 1):
+        tensors = {f"{name}.weight": draw(shape) for name, shape in shapes.items()}
+        save_file(tensors, f"{folder}/model-{number:05d}-of-{len(shards):05d}.safetensors")
+    return {"parameters": sum(rows * columns for shapes in shards for rows, columns in shapes.values())}
 
 
 def weightwatcher(folder, everything=""):

@@ -1,6 +1,6 @@
 """`make bench`: our speed beside the peers', against the targets. It needs the Hub, Multi30k and an idle machine.
 
-make bench BENCHMARKS="analysis training"     some of them; `corpus` and `sigma` run only when named
+make bench BENCHMARKS="analysis training"     some of them; corpus, cuda, sigma and whole run only when named
 """
 
 import json
@@ -49,6 +49,41 @@ def analysis(_):
         report(f"WeightWatcher, {name} (s)", peer["seconds"])
         report(f"  over ours ({ours['seconds']:.2f} s)", peer["seconds"] / ours["seconds"], at_least=target)
     report("peak memory of --metrics all (GB)", everything["gb"], at_most=1)
+
+
+def disagreement(ours, theirs):
+    """The greatest difference between two lists of spectra, in any order, as a share of the largest eigenvalue."""
+    pairs = zip(*(sorted(found["spectra"], key=max) for found in (ours, theirs)), strict=True)
+    return max(np.abs(np.subtract(one, other)).max() / max(other) for one, other in pairs)
+
+
+def block(folder):
+    case("llama", folder, 1)
+    bare, ours = case("bare_eigenvalues", folder, 1), case("analyze", folder, "", 1)
+    report("a block of Llama-3-8B, Gram products and NumPy's eigvalsh (s)", bare["seconds"])
+    report("  with torch's eigvalsh (s)", case("bare_eigenvalues", folder, 1, "torch")["seconds"])
+    report("  the Gram products alone (s)", case("bare_eigenvalues", folder, 1, "none")["seconds"])
+    report("analyze (s)", ours["seconds"])
+    for target in (0.7, 0.55):
+        report("  over NumPy's loop", ours["seconds"] / bare["seconds"], at_most=target)
+    report("  peak memory (GB)", ours["gb"], at_most=1.6)
+    report("  eigenvalues against NumPy's (1e-15 of the largest)", 1e15 * disagreement(ours, bare), at_most=1e4)
+
+
+def cuda(folder):
+    case("llama", folder, 1)
+    cpu, gpu = case("analyze", folder, "", 1), case("analyze", folder, "", 3, "cuda")
+    report("a block of Llama-3-8B on the CPU (s)", cpu["seconds"])
+    report("  with --device cuda (s)", gpu["seconds"])
+    report("  eigenvalues against the CPU's (1e-15 of the largest)", 1e15 * disagreement(gpu, cpu), at_most=1e4)
+
+
+def whole(folder):
+    """It needs 16 GB in the temporary folder."""
+    report("a model shaped like Llama-3-8B (billions of parameters)", case("llama", folder, 32)["parameters"] / 1e9)
+    ours = case("analyze", folder, "", 1)
+    report("  analyze (min)", ours["seconds"] / 60)
+    report("  peak memory (GB)", ours["gb"])
 
 
 def fits(folder):
@@ -130,8 +165,8 @@ def sigma(_):
 
 
 if __name__ == "__main__":
-    usual = [analysis, fits, memory, training, measuring]
-    known = {function.__name__: function for function in (*usual, corpus, sigma)}
+    usual = [analysis, block, fits, memory, training, measuring]
+    known = {function.__name__: function for function in (*usual, corpus, cuda, sigma, whole)}
     print(f"genmetrics {genmetrics.__version__} on {os.cpu_count()} cores")
     for benchmark in [known[choose("benchmark", name, known)] for name in sys.argv[1:]] or usual:
         with tempfile.TemporaryDirectory() as scratch:

@@ -9,7 +9,7 @@ from genmetrics.metrics.catalogue import METRICS, VARIANTS
 from genmetrics.stats.correlation import correlations
 
 SETTINGS = (
-    "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed",
+    "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed", "weight_decay", "init_scale", "optimizer",
     "epochs", "head_size", "batch_tokens", "warmup", "label_smoothing", "vocabulary", "precision",
 )  # fmt: skip
 # The panels of Figs. 2 and 5, and of Fig. 6

@@ -45,6 +45,9 @@ class Settings(Strict):
     label_smoothing: Share = 0.1
     vocabulary: Annotated[int, Field(ge=10)] = 2000
     precision: Literal["float32", "bfloat16"] = "float32"
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    init_scale: Annotated[float, Field(gt=0)] = 1.0
+    optimizer: Literal["adam", "muon"] = "adam"
 
 
 class OwnCorpus(Strict):

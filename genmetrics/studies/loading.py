@@ -9,7 +9,7 @@ import pandas as pd
 from genmetrics.errors import InputError, unknown
 from genmetrics.locations import data_folders, results_folder
 from genmetrics.studies.eigenvalue_files import read_spectra
-from genmetrics.studies.pool import Pool, read_manifest, read_rows
+from genmetrics.studies.pool import OPTIONAL_SETTINGS, Pool, blown_up, read_manifest, read_rows
 
 Studies = str | Path | Iterable[str | Path]
 Extra = Mapping[str, Callable[[np.ndarray], float]]
@@ -92,7 +92,10 @@ def load_study(study: Studies, extra: Extra | None = None) -> pd.DataFrame:
                 f"These runs mix {column} {' and '.join(map(str, versions))}, whose numbers cannot be compared; "
                 "run each study again to redo the older ones."
             )
-    rows = _with_derived(rows.fillna({"note": ""}))
+    rows = rows.assign(**{name: rows.get(name, default) for name, default in OPTIONAL_SETTINGS.items()})
+    rows = _with_derived(rows.fillna({"note": "", **OPTIONAL_SETTINGS}))
+    wrecked = (rows["epoch"] > 0) & blown_up(rows[["batch_loss", "train_loss"]].max(axis=1), rows["vocabulary"])
+    rows["status"] = rows["status"].mask(rows["run"].isin(rows["run"][wrecked]), "diverged")
     if extra:
         rows = apply_extra(rows, load_spectra(study), ["run", "epoch"], extra)
     rows.attrs["planned_runs"] = planned

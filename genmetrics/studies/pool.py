@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError
@@ -26,10 +27,18 @@ PROTOCOL_VERSION = 1  # raise it when a change alters the weights that a run rea
 MEASURE_VERSION = 1  # raise it when a change alters what is measured from the same weights
 FINAL_EPOCHS = 3
 TEXT_COLUMNS = ("run", "corpus", "status", "note", "shifted_set", "other_set", "data_hash", "tokenizer_hash")
+# A run's key covers these only where they differ from these values, and a stored run may lack their columns.
+OPTIONAL_SETTINGS = {"weight_decay": 0.0, "init_scale": 1.0, "optimizer": "adam"}
 
 
 def run_key(settings: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
-    return f"{settings['corpus']}-{digest([settings, corpus['data_hash'], corpus['tokenizer_hash'], PROTOCOL_VERSION])}"
+    named = {name: value for name, value in settings.items() if (name, value) not in OPTIONAL_SETTINGS.items()}
+    return f"{settings['corpus']}-{digest([named, corpus['data_hash'], corpus['tokenizer_hash'], PROTOCOL_VERSION])}"
+
+
+def blown_up(loss: Any, vocabulary: Any) -> Any:
+    """Whether a mean loss is not a number, or is ten times that of a uniform guess."""
+    return ~np.less(loss, 10 * np.log(vocabulary))
 
 
 def read_rows(path: Path) -> pd.DataFrame:

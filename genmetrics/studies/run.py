@@ -23,11 +23,12 @@ from filelock import FileLock, Timeout
 
 import genmetrics
 from genmetrics.files import write_bytes, write_table
+from genmetrics.metrics.margins import mean_loss
 from genmetrics.studies.eigenvalue_files import write_spectra
 from genmetrics.studies.encoded import open_encoded
 from genmetrics.studies.examiner import Examiner
 from genmetrics.studies.plan import Job
-from genmetrics.studies.pool import MEASURE_VERSION, PROTOCOL_VERSION, Pool, read_rows
+from genmetrics.studies.pool import MEASURE_VERSION, PROTOCOL_VERSION, Pool, blown_up, read_rows
 from genmetrics.translation import training
 from genmetrics.translation.model import Transformer
 from genmetrics.weights.matrices import load_weights
@@ -55,9 +56,11 @@ class Run:
         self.indices = np.random.default_rng(settings.seed).permutation(len(self.pairs))[: int(settings.samples)]
         source, target = (tokenizer.vocab_size() for tokenizer in self.corpus.tokenizers)
         heads = settings.width // settings.head_size
-        self.model = Transformer((source, target), settings.width, settings.depth, heads, settings.seed)
+        self.model = Transformer(
+            (source, target), settings.width, settings.depth, heads, settings.seed, settings.init_scale
+        )
         self.init = {name: tensor.clone() for name, tensor in self.model.state_dict().items()}
-        self.optimizer = training.adam(self.model.to(device))
+        self.optimizers = training.optimizers(self.model.to(device), settings.optimizer, settings.weight_decay)
         self.examiner = Examiner(self.corpus, self.indices, self.init, device)
         self.history = History()
         # Processor time is not inflated by other work on the machine, but it would miss the time on a GPU.
@@ -68,13 +71,13 @@ class Run:
         order, masks = (np.random.default_rng([settings.seed, epoch, stream]) for stream in (1, 2))
         steps, tokens, loss = training.train_epoch(
             self.model,
-            self.optimizer,
+            self.optimizers,
             self.pairs.batches(self.indices, settings.batch_tokens, self.device, order),
             (
                 training.learning_rate(s, settings.width, settings.warmup, settings.lr_factor)
                 for s in itertools.count(step + 1)
             ),
-            training.dropout_masks(settings.dropout, masks, self.device),
+            training.dropout_masks(settings.dropout, masks),
             settings.label_smoothing,
             settings.precision,
         )
@@ -99,8 +102,10 @@ class Run:
         row = {"epoch": epoch, "step": 0, "tokens": 0, "batch_loss": math.nan, "train_seconds": 0.0}
         if epoch:
             row |= self.train(epoch, self.history.rows[-1]["step"])
-            if not math.isfinite(row["batch_loss"]) or not all(p.isfinite().all() for p in self.model.parameters()):
-                self.history.rows.append(row | {"note": "training diverged: the loss or a weight is not finite"})
+            # The epoch's mean could hide a blow-up in its last steps, so the weights that it ends with are tried too.
+            losses = row["batch_loss"], mean_loss(self.model, self.examiner.noise_sample.batches)
+            if blown_up(losses, self.job.settings.vocabulary).any():
+                self.history.rows.append(row | {"note": "training diverged: the loss blew up"})
                 return False
         row |= self.measure(epoch)
         self.history.rows.append(row | {"seconds": round(time.perf_counter() - start, 2)})
@@ -110,7 +115,8 @@ class Run:
                 self.pool.weights(self.job.key) / f"epoch-{epoch:02d}.safetensors", safetensors.torch.save(weights)
             )
         folder, checkpoint = self.pool.checkpoints(self.job.key), io.BytesIO()  # torch's writer would hide a full disk
-        torch.save({"model": weights, "optimizer": self.optimizer.state_dict(), **vars(self.history)}, checkpoint)
+        states = [optimizer.state_dict() for optimizer in self.optimizers]
+        torch.save({"model": weights, "optimizers": states, **vars(self.history)}, checkpoint)
         write_bytes(folder / f"{epoch}.pt", checkpoint.getvalue())
         (folder / f"{epoch - 1}.pt").unlink(missing_ok=True)
         return True
@@ -119,7 +125,8 @@ class Run:
         if (epoch := self.pool.last_checkpoint(self.job.key)) is not None:
             saved = torch.load(self.pool.checkpoints(self.job.key) / f"{epoch}.pt", "cpu", weights_only=True)
             self.model.load_state_dict(saved["model"])
-            self.optimizer.load_state_dict(saved["optimizer"])
+            for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
+                optimizer.load_state_dict(state)
             self.history = History(saved["rows"], saved["spectra"])
 
     def store(self, pool: Pool, status: str) -> None:

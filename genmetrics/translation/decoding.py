@@ -1,28 +1,13 @@
-"""Greedy decoding with cached keys and values.
-
-A step has one query per sentence, too small for matrix products. The caches are therefore laid out as
-[position, head, head size, sentence], which turns attention into element-wise work along the sentences.
-"""
+"""Greedy decoding: the model's own layers, one position at a time, with their keys and values cached."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from genmetrics.translation.model import Attention, Transformer
+from genmetrics.translation.model import Cache, Transformer
 from genmetrics.translation.tokens import END, START, Sentences, group_by_length
 
 SOURCE_TOKENS = 4000  # per batch
-
-
-def _by_head(x: Tensor, heads: int) -> Tensor:
-    return x.mT.contiguous().unflatten(-2, (heads, -1))  # [..., B, width] to [..., H, head size, B]
-
-
-def _attend(attention: Attention, x: Tensor, keys: Tensor, values: Tensor, padding: Tensor | None = None) -> Tensor:
-    query = _by_head(attention.query(x), keys.shape[1]).mul_(attention.head_size**-0.5)
-    scores = (keys * query).sum(2, keepdim=True)
-    weights = (scores if padding is None else scores.add_(padding)).softmax(0)
-    return attention.out((weights * values).sum(0).flatten(0, 1).T)
 
 
 def _best(logits: Tensor) -> Tensor:
@@ -32,43 +17,24 @@ def _best(logits: Tensor) -> Tensor:
 
 def _decode(model: Transformer, source: Tensor, limits: Tensor) -> Tensor:
     """[T, B], filled with END after each sentence."""
-    heads, count, steps = model.heads, source.shape[1], int(limits.max())
     memory, padding = model.encode(source)
-    padding = padding[::heads, 0].T.contiguous()[:, None, None, :]
-    layers: list = list(model.decoder)
-    cross = [
-        _by_head(project(memory), heads)
-        for layer in layers
-        for project in (layer.cross_attention.key, layer.cross_attention.value)
-    ]
-    own = [tensor.new_empty(steps, *tensor.shape[1:]) for tensor in cross]
-    result = source.new_full((steps, count), END)
-    columns, token = torch.arange(count, device=source.device), source.new_full((count,), START)
-    keep = columns  # the sentences that have not ended, among those still in the caches
+    result = source.new_full((int(limits.max()), source.shape[1]), END)
+    token, columns = torch.full_like(limits, START), torch.arange(len(limits), device=source.device)
+    going = columns  # the sentences that have not ended, among those still in the cache
+    cache: Cache = {}
 
-    for step in range(steps):
-        x = model.target_embedding(token[None], step)[0]
-        for number, layer in enumerate(layers):
-            keys, values = (tensor[: step + 1] for tensor in own[2 * number : 2 * number + 2])
-            normed = layer.attention.norm(x)
-            keys[step] = _by_head(layer.attention.key(normed), heads)
-            values[step] = _by_head(layer.attention.value(normed), heads)
-            x += _attend(layer.attention, normed, keys, values)
-            normed = layer.cross_attention.norm(x)
-            x += _attend(layer.cross_attention, normed, cross[2 * number], cross[2 * number + 1], padding)
-            x += layer.feed_forward(x)
-        token[keep] = _best(model.output(model.decoder_norm(x[keep])))
+    for step in range(len(result)):
+        hidden = model.decode(token[None], memory, padding, cache=cache, start=step)[0]
+        token[going] = _best(model.output(hidden[going]))
         result[step, columns] = token
-        keep = (token.masked_fill_(limits == step + 1, END) != END).nonzero()[:, 0]
-        if len(keep) == 0:
+        going = (token.masked_fill_(limits == step + 1, END) != END).nonzero()[:, 0]
+        if len(going) == 0:
             break
-        if len(keep) <= 0.6 * len(token):  # copying the caches pays only once many sentences have ended
-            columns, token, limits, padding = (tensor[..., keep] for tensor in (columns, token, limits, padding))
-            cross = [tensor[..., keep] for tensor in cross]
-            for number, tensor in enumerate(own):
-                own[number] = tensor.new_empty(*tensor.shape[:-1], len(keep))
-                own[number][: step + 1] = tensor[: step + 1, ..., keep]
-            keep = torch.arange(len(keep), device=keep.device)
+        if len(going) <= 0.75 * len(token):  # copying the cache pays only once many sentences have ended
+            padding = padding.unflatten(0, (len(token), -1))[going].flatten(0, 1)
+            columns, token, limits, memory = columns[going], token[going], limits[going], memory[:, going]
+            cache = {layer: (key[:, going], value[:, going]) for layer, (key, value) in cache.items()}
+            going = torch.arange(len(going), device=going.device)
     return result
 
 

@@ -1,4 +1,4 @@
-"""The pre-LayerNorm encoder-decoder Transformer.
+"""The pre-LayerNorm encoder-decoder Transformer. Training, measuring and decoding all run this one forward pass.
 
 Tensors are [position, sentence, width]. In that order the heads of all sentences form one batch of matrices
 without a copy. S and T are the source and target lengths, B the number of sentences, H the number of heads.
@@ -13,7 +13,13 @@ from torch import Tensor, nn
 
 from genmetrics.translation.tokens import PAD, Inputs
 
-Dropout = Callable[[Tensor], Tensor]  # gives the mask, already rescaled, for a tensor of that shape
+Drop = Callable[[Tensor], Tensor]  # applies dropout to activations
+Dropout = Callable[[Tensor], Drop]  # gives that function for one side of a batch, from its padded tokens
+Cache = dict[nn.Module, tuple[Tensor, Tensor]]  # while decoding, each attention's keys and values so far
+
+
+def no_dropout(tokens: Tensor) -> Drop:
+    return lambda x: x
 
 
 @cache
@@ -50,12 +56,21 @@ class Attention(nn.Module):
     def split(self, x: Tensor) -> Tensor:
         return x.view(len(x), -1, self.head_size).transpose(0, 1)  # [B·H, position, head size]
 
-    def forward(self, x: Tensor, mask: Tensor, memory: Tensor | None = None) -> Tensor:
+    def keys_and_values(self, x: Tensor, memory: Tensor | None, cache: Cache) -> tuple[Tensor, Tensor]:
+        if self not in cache:
+            context = x if memory is None else memory
+            cache[self] = self.key(context), self.value(context)
+        elif memory is None:  # the memory's stay as they are, and a sentence's own grow by the new position
+            key, value = cache[self]
+            cache[self] = torch.cat([key, self.key(x)]), torch.cat([value, self.value(x)])
+        return cache[self]
+
+    def forward(self, x: Tensor, mask: Tensor, memory: Tensor | None = None, cache: Cache | None = None) -> Tensor:
         x = self.norm(x)
-        memory = x if memory is None else memory
-        query, key, value = self.split(self.query(x)), self.split(self.key(memory)), self.split(self.value(memory))
-        scores = torch.baddbmm(mask, query, key.mT, alpha=self.head_size**-0.5)  # [B·H, queries, keys]
-        return self.out(torch.bmm(_softmax(scores), value).transpose(0, 1).reshape(x.shape))
+        key, value = map(self.split, self.keys_and_values(x, memory, {} if cache is None else cache))
+        scores = torch.baddbmm(mask, self.split(self.query(x)), key.mT, alpha=self.head_size**-0.5)
+        mixed = torch.bmm(_softmax(scores), value)  # [B·H, queries, keys] @ [B·H, keys, head size]
+        return self.out(mixed.transpose(0, 1).reshape(x.shape))
 
 
 class FeedForward(nn.Module):
@@ -69,18 +84,14 @@ class FeedForward(nn.Module):
         return self.down(self.up(self.norm(x).flatten(0, -2)).relu_()).view(x.shape)
 
 
-def add(x: Tensor, branch: Tensor, dropout: Dropout | None) -> Tensor:
-    return x + branch if dropout is None else torch.addcmul(x, branch, dropout(x))
-
-
 class EncoderLayer(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.attention, self.feed_forward = Attention(width, heads), FeedForward(width)
 
-    def forward(self, x: Tensor, padding: Tensor, dropout: Dropout | None) -> Tensor:
-        x = add(x, self.attention(x, padding), dropout)
-        return add(x, self.feed_forward(x), dropout)
+    def forward(self, x: Tensor, padding: Tensor, drop: Drop) -> Tensor:
+        x = x + drop(self.attention(x, padding))
+        return x + drop(self.feed_forward(x))
 
 
 class DecoderLayer(nn.Module):
@@ -89,16 +100,20 @@ class DecoderLayer(nn.Module):
         self.attention, self.cross_attention = Attention(width, heads), Attention(width, heads)
         self.feed_forward = FeedForward(width)
 
-    def forward(self, x: Tensor, future: Tensor, memory: Tensor, padding: Tensor, dropout: Dropout | None) -> Tensor:
-        x = add(x, self.attention(x, future), dropout)
-        x = add(x, self.cross_attention(x, padding, memory), dropout)
-        return add(x, self.feed_forward(x), dropout)
+    def forward(
+        self, x: Tensor, future: Tensor, memory: Tensor, padding: Tensor, drop: Drop, cache: Cache | None
+    ) -> Tensor:
+        x = x + drop(self.attention(x, future, cache=cache))
+        x = x + drop(self.cross_attention(x, padding, memory, cache))
+        return x + drop(self.feed_forward(x))
 
 
 class Transformer(nn.Module):
     """Dropout is an argument of the forward pass, so the model has no mode and uses no global random state."""
 
-    def __init__(self, vocabularies: tuple[int, int], width: int, depth: int, heads: int, seed: int = 0) -> None:
+    def __init__(
+        self, vocabularies: tuple[int, int], width: int, depth: int, heads: int, seed: int = 0, init_scale: float = 1
+    ) -> None:
         super().__init__()
         self.heads = heads
         with torch.random.fork_rng(devices=[]):  # torch's own initialisation, replaced below, draws numbers
@@ -110,32 +125,43 @@ class Transformer(nn.Module):
         generator = torch.Generator().manual_seed(seed)
         for name, parameter in self.named_parameters():
             if parameter.ndim == 2:
-                nn.init.xavier_uniform_(parameter, generator=generator)
+                nn.init.xavier_uniform_(parameter, generator=generator).data.mul_(init_scale)
             elif name.endswith("bias"):
                 nn.init.zeros_(parameter)
 
-    def encode(self, source: Tensor, dropout: Dropout | None = None) -> tuple[Tensor, Tensor]:
+    def encode(self, source: Tensor, dropout: Dropout = no_dropout) -> tuple[Tensor, Tensor]:
         """The memory [S, B, width] and the additive mask of its padding [B·H, 1, S]."""
-        x = self.source_embedding(source)
-        x = x if dropout is None else x * dropout(x)
+        drop = dropout(source)
+        x = drop(self.source_embedding(source))
         padding = x.new_zeros(source.shape).masked_fill_(source == PAD, -math.inf)
         padding = padding.T.repeat_interleave(self.heads, dim=0)[:, None]
         for layer in self.encoder:
-            x = layer(x, padding, dropout)
+            x = layer(x, padding, drop)
         return self.encoder_norm(x), padding
 
-    def hidden(self, inputs: Inputs, dropout: Dropout | None = None) -> Tensor:
-        """What the output layer sees at the real target positions: [tokens, width]."""
-        source, prefix = inputs
-        memory, padding = self.encode(source, dropout)
-        x = self.target_embedding(prefix)
-        x = x if dropout is None else x * dropout(x)
-        future = x.new_full((len(x), len(x)), -math.inf).triu_(1)  # it hides the padding too
+    def decode(
+        self,
+        tokens: Tensor,
+        memory: Tensor,
+        padding: Tensor,
+        dropout: Dropout = no_dropout,
+        cache: Cache | None = None,
+        start: int = 0,
+    ) -> Tensor:
+        """What the output layer sees: [T, B, width]. `cache` holds the `start` positions that came before `tokens`."""
+        drop = dropout(tokens)
+        x = drop(self.target_embedding(tokens, start))
+        future = x.new_full((len(x), start + len(x)), -math.inf).triu_(start + 1)  # it hides the padding too
         for layer in self.decoder:
-            x = layer(x, future, memory, padding, dropout)
-        real = (prefix != PAD).flatten().nonzero()[:, 0]
-        return self.decoder_norm(x.flatten(0, 1).index_select(0, real))
+            x = layer(x, future, memory, padding, drop, cache)
+        return self.decoder_norm(x)
 
-    def forward(self, inputs: Inputs, dropout: Dropout | None = None) -> Tensor:
+    def hidden(self, inputs: Inputs, dropout: Dropout = no_dropout) -> Tensor:
+        """The same with teacher forcing, at the real target positions: [tokens, width]."""
+        source, prefix = inputs
+        x = self.decode(prefix, *self.encode(source, dropout), dropout)
+        return nn.functional.embedding((prefix != PAD).flatten().nonzero()[:, 0], x.flatten(0, 1))  # picks those rows
+
+    def forward(self, inputs: Inputs, dropout: Dropout = no_dropout) -> Tensor:
         """Teacher-forced logits: [tokens, vocabulary]."""
         return self.output(self.hidden(inputs, dropout))

@@ -1,17 +1,17 @@
-"""One epoch of the training protocol: Adam, the inverse square-root schedule, label smoothing and dropout."""
+"""One epoch of the training protocol: the optimisers, the inverse square-root schedule, label smoothing and dropout."""
 
 import ctypes
 import platform
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from genmetrics.translation.backprop import backpropagate
-from genmetrics.translation.model import Dropout, Transformer
-from genmetrics.translation.tokens import Batch
+from genmetrics.metrics.margins import CACHED_LOGITS
+from genmetrics.translation.model import Drop, Dropout, Transformer, no_dropout
+from genmetrics.translation.tokens import PAD, Batch
 
 
 def tune_process() -> None:
@@ -32,66 +32,95 @@ def learning_rate(step: int, width: int, warmup: int, factor: float) -> float:
     return factor * width**-0.5 * min(step**-0.5, step * warmup**-1.5)
 
 
-def adam(model: nn.Module) -> torch.optim.Adam:
-    """Moves all parameters into one vector, and their gradients into another, so that a step is one kernel."""
-    parameters = list(model.parameters())
+def _as_one_vector(parameters: list[nn.Parameter]) -> Tensor:
+    """Moves the parameters into one vector, and their gradients into another, so that a step is one kernel."""
     sizes = [-(-parameter.numel() // 16) * 16 for parameter in parameters]  # each starts on a cache line
     flat = parameters[0].new_zeros(sum(sizes))
     flat.grad = torch.zeros_like(flat)
     for parameter, value, gradient in zip(parameters, flat.split(sizes), flat.grad.split(sizes), strict=True):
         parameter.data = value[: parameter.numel()].view_as(parameter).copy_(parameter.data)
         parameter.grad = gradient[: parameter.numel()].view_as(parameter)
-    return torch.optim.Adam([flat], betas=(0.9, 0.98), eps=1e-9, fused=True)
+    return flat
 
 
-def dropout_masks(rate: float, rng: np.random.Generator, device: str = "cpu") -> Dropout | None:
-    """On a CPU, masks come from 16 raw random bits each, many times faster than torch's Bernoulli sampler."""
-    if rate == 0:
-        return None
+def optimizers(model: Transformer, kind: str = "adam", weight_decay: float = 0) -> list[torch.optim.Optimizer]:
+    """Adam, or Muon for the matrices inside the blocks and Adam for the rest. Only matrices decay, as in AdamW."""
+    blocks = [*model.encoder.parameters(), *model.decoder.parameters()] if kind == "muon" else []
+    inner = dict.fromkeys(parameter for parameter in blocks if parameter.ndim == 2)
+    rest = [parameter for parameter in model.parameters() if parameter not in inner]
+    groups = [
+        {"params": [_as_one_vector([p for p in rest if p.ndim == 2])], "weight_decay": weight_decay},
+        {"params": [_as_one_vector([p for p in rest if p.ndim != 2])], "weight_decay": 0},
+    ]
+    adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), eps=1e-9, fused=True)
+    if not inner:
+        return [adam]
+    return [adam, torch.optim.Muon(list(inner), weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw")]
+
+
+def dropout_masks(rate: float, rng: np.random.Generator) -> Dropout:
+    """Each entry of a real token takes 16 raw random bits, many times faster than torch's Bernoulli sampler.
+
+    The bits come from the CPU on every device, so a run on a GPU differs from one on a CPU by rounding alone.
+    """
     threshold = int(rate * 2**16 + 0.5)
-    scale = np.float32(2**16 / (2**16 - threshold))
+    scale = 2**16 / (2**16 - threshold)
 
-    def on_cpu(x: Tensor) -> Tensor:
-        bits = rng.bit_generator.random_raw(x.numel() // 4 + 1).view(np.uint16)[: x.numel()]
-        return torch.from_numpy(np.multiply(bits >= threshold, scale, dtype=np.float32)).view(x.shape)
+    def for_side(tokens: Tensor) -> Drop:
+        real = (tokens != PAD).cpu().numpy()
+        count, rows = int(real.sum()), real.cumsum().reshape(real.shape) - 1  # padding repeats the row before it
 
-    if device == "cpu":
-        return on_cpu
-    generator = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
-    return lambda x: torch.empty_like(x).bernoulli_(1 - rate, generator=generator).div_(1 - rate)
+        def drop(x: Tensor) -> Tensor:
+            size = count * x.shape[-1]
+            bits = rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size]
+            kept = (bits >= threshold).view(np.uint8).reshape(count, -1).take(rows, 0)
+            return x * torch.from_numpy(kept).to(x.device, non_blocking=True).float().mul_(scale)
+
+        return drop
+
+    return for_side if rate else no_dropout
 
 
-def autograd_step(
-    model: Transformer, batch: Batch, dropout: Dropout | None, smoothing: float, precision: str
-) -> Tensor:
-    """As `backpropagate`, on any device and in either precision."""
+def backpropagate(model: Transformer, batch: Batch, dropout: Dropout, smoothing: float, precision: str) -> Tensor:
+    """Add the gradient of the mean smoothed loss to each parameter's. Returns the summed unsmoothed loss.
+
+    On a CPU the logits are made a few rows at a time, and differentiated at once, so that they never leave the cache.
+    """
     inputs, labels = batch
-    with torch.autocast(labels.device.type, dtype=torch.bfloat16, enabled=precision == "bfloat16"):
-        log_p = model(inputs, dropout).log_softmax(1, dtype=torch.float32)
-    loss = nn.functional.nll_loss(log_p, labels, reduction="sum")
-    model.zero_grad(set_to_none=False)
-    ((1 - smoothing) * loss / len(labels) - smoothing * log_p.mean()).backward()
-    return loss.detach()
+    autocast = torch.autocast(labels.device.type, dtype=torch.bfloat16, enabled=precision == "bfloat16")
+    with autocast:
+        hidden = model.hidden(inputs, dropout)
+    rows = max(64, CACHED_LOGITS // model.output.out_features) if hidden.is_cpu else len(labels)
+    pieces, correct = [piece.requires_grad_() for piece in hidden.detach().split(rows)], []
+    for piece, wanted in zip(pieces, labels[:, None].split(rows), strict=True):
+        with autocast:
+            logits = model.output(piece)
+        p = logits.detach().softmax(1, dtype=torch.float32)
+        correct.append(p.gather(1, wanted))
+        # The gradient of a cross-entropy in its logits is the prediction less the (smoothed) target.
+        p.scatter_(1, wanted, correct[-1] - (1 - smoothing)).sub_(smoothing / p.shape[1])
+        logits.backward(p.div_(len(labels)))
+    hidden.backward(torch.cat([piece.grad for piece in pieces if piece.grad is not None]))
+    return -torch.cat(correct).clamp_min(torch.finfo().tiny).log().sum()
 
 
 def train_epoch(
     model: Transformer,
-    optimizer: torch.optim.Optimizer,
+    optimizers: Sequence[torch.optim.Optimizer],
     batches: Iterable[Batch],
     rates: Iterable[float],
-    dropout: Dropout | None,
+    dropout: Dropout,
     smoothing: float,
     precision: str = "float32",
 ) -> tuple[int, int, float]:
     """Take a step on each batch. Returns the steps, the target tokens and their mean unsmoothed loss."""
-    by_hand = model.output.weight.is_cpu and precision == "float32"
     losses, tokens = [], 0
     for batch, rate in zip(batches, rates, strict=False):
-        if by_hand:
-            losses.append(backpropagate(model, batch, dropout, smoothing))
-        else:
-            losses.append(autograd_step(model, batch, dropout, smoothing, precision))
-        optimizer.param_groups[0]["lr"] = rate
-        optimizer.step()
+        losses.append(backpropagate(model, batch, dropout, smoothing, precision))
+        for optimizer in optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            optimizer.step()
+            optimizer.zero_grad(set_to_none=False)
         tokens += len(batch[1])
     return len(losses), tokens, float(torch.stack(losses).double().sum()) / tokens

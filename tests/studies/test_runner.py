@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ import recompute
 
 from genmetrics import InputError, load_spectra, load_study, run_study
 from genmetrics.files import write_table
-from genmetrics.studies.plan import study_status
-from genmetrics.studies.pool import read_rows
+from genmetrics.studies.design import Settings, read_study
+from genmetrics.studies.plan import corpus_folders, plan, study_status
+from genmetrics.studies.pool import OPTIONAL_SETTINGS, Pool, read_rows, run_key
+from genmetrics.studies.run import Run
 from genmetrics.studies.runner import measure_study
 
 
@@ -108,13 +111,43 @@ def test_dask_with_a_worker_killed(smoke, tmp_path, background):
 
 def test_an_edited_study_reuses_its_runs_and_survives_divergence(smoke, copy, capfd):
     stamps = {path: path.stat().st_mtime_ns for path in copy.glob("runs/*")}
-    rows = run_study(variant(smoke, copy, "[0.25, 1]", "[1.0e+30, 1]"), copy)
+    rows = run_study(variant(smoke, copy, "[0.25, 1]", "[1.0e+30, 1.0e+4, 1]"), copy)
     assert capfd.readouterr() == ("", "")
-    assert rows.groupby("lr_factor")["status"].unique().map(list).to_dict() == {1: ["complete"], 1e30: ["diverged"]}
+    assert rows.groupby("lr_factor")["status"].unique().map(list).to_dict() == {
+        1: ["complete"],
+        1e4: ["diverged"],
+        1e30: ["diverged"],
+    }
     assert "diverged" in rows.query("status == 'diverged'")["note"].iloc[-1]
     assert all(path.stat().st_mtime_ns == stamp for path, stamp in stamps.items())
-    assert set(load_study(copy)["lr_factor"]) == {1, 1e30}
+    assert set(load_study(copy)["lr_factor"]) == {1, 1e4, 1e30}
     assert load_spectra(copy)["run"].nunique() == 2
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "muon"])
+def test_resuming_is_exact_with_either_optimiser(smoke, copy, optimizer):
+    pool, study = Pool(copy), read_study("smoke")
+    job = plan(study, pool, corpus_folders(study))[0]
+    job = replace(job, key="x", settings=job.settings.model_copy(update={"optimizer": optimizer, "weight_decay": 0.3}))
+    whole, resumed = Run(job, pool, "cpu"), Run(job, pool, "cpu")
+    assert whole.advance() and whole.advance()
+    resumed.resume()
+    assert whole.train(2, 50)["batch_loss"] == resumed.train(2, 50)["batch_loss"]
+    assert all(a.equal(b) for a, b in zip(whole.model.parameters(), resumed.model.parameters(), strict=True))
+
+
+def test_runs_stored_without_the_optional_settings_keep_their_keys(root):
+    rows = load_study("reference")
+    assert rows[list(OPTIONAL_SETTINGS)].drop_duplicates().to_dict("records") == [OPTIONAL_SETTINGS]
+    (first,) = rows.head(1).to_dict("records")
+    settings = Settings(**{name: first[name] for name in Settings.model_fields}).model_dump()
+    assert run_key(settings, first) == first["run"] != run_key(settings | {"weight_decay": 0.1}, first)
+
+
+def test_a_stored_run_that_blew_up_loads_as_diverged(copy):
+    path = next(copy.glob("runs/*.csv.gz"))
+    write_table(path, read_rows(path).copy().assign(batch_loss=[np.nan, 5, 4e7, 3e9]))
+    assert load_study(copy).groupby("run")["status"].last().value_counts().to_dict() == {"complete": 3, "diverged": 1}
 
 
 def test_other_text_gives_other_runs(tmp_path):

@@ -67,12 +67,18 @@ def _to_band(lower: np.ndarray) -> np.ndarray:
     return band
 
 
-def _in_two_stages(lower: np.ndarray) -> np.ndarray:
-    """Going by a band matrix does the bulk of the work in matrix products; the usual solver waits on memory."""
-    band, n = _to_band(lower), len(lower)
-    values = np.empty(n)
-    lapack("dsbev", "N", "L", n, len(band) - 1, band, values, np.empty((1, 1)), np.empty(3 * n))
-    return values
+def eigenvalues_of(product: np.ndarray) -> np.ndarray:
+    """The ascending eigenvalues of what `gram` returned, which may be overwritten.
+
+    The usual solver waits on memory when the matrix is large. By way of a band, most of the work is matrix products.
+    """
+    n = len(product)
+    if n <= ONE_STAGE:
+        values = np.linalg.eigvalsh(product)
+    else:
+        band, values = _to_band(product), np.empty(n)
+        lapack("dsbev", "N", "L", n, len(band) - 1, band, values, np.empty((1, 1)), np.empty(3 * n))
+    return np.maximum(values, 0.0)
 
 
 def working_bytes(shape: tuple[int, int], vectors: bool) -> int:
@@ -87,8 +93,7 @@ def decompose(matrix: np.ndarray, vectors: bool = False, device: str = "cpu") ->
     elif vectors:
         values, columns = np.linalg.eigh(_lower_gram(matrix))
     else:
-        solve = np.linalg.eigvalsh if min(matrix.shape) <= ONE_STAGE else _in_two_stages
-        values, columns = solve(_lower_gram(matrix)), None
+        return eigenvalues_of(_lower_gram(matrix)), None
     return np.maximum(values, 0.0), columns
 
 

@@ -145,9 +145,16 @@ def own_corpus(splits: dict[str, list[Path]], shifted: dict[str, list[Path]], co
 
     def read() -> Corpus:
         sets = {name: read_set(paths) for name, paths in splits.items()}
+        others = {name: read_set(paths) for name, paths in shifted.items()}
+        given = sets.pop("train")
+        train = given.without([*sets.values(), *others.values()])
+        overlap = len(given) - len(train)
+        if not train:
+            raise InputError(f"Every pair of {splits['train'][0]} is also in a validation, test or shifted set.")
         if missing := [name for name in ("val", "test") if name not in sets]:
-            sets |= dict(zip(["train", *missing], hold_out(sets["train"], len(missing)), strict=True))
-        return Corpus(**sets, shifted={name: read_set(paths) for name, paths in shifted.items()})
+            train, *held_out = hold_out(train, len(missing))
+            sets |= dict(zip(missing, held_out, strict=True))
+        return Corpus(train, sets["val"], sets["test"], others, overlap)
 
     def identity() -> object:
         return [list(columns), [[name, *map(checksum, paths)] for name, paths in (splits | shifted).items()]]

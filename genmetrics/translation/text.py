@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ import numpy as np
 from genmetrics.errors import InputError
 
 SPREADSHEET_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+MOST_STRAY = 3  # line ends of the other kind that one line may hold, as white space
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class Pairs:
     def take(self, indices: Sequence[int] | np.ndarray) -> Self:
         return type(self)([self.source[i] for i in indices], [self.target[i] for i in indices], self.dropped)
 
+    def without(self, others: Iterable[Self]) -> Self:
+        unwanted = {pair for other in others for pair in zip(other.source, other.target, strict=True)}
+        return self.take(
+            [i for i, pair in enumerate(zip(self.source, self.target, strict=True)) if pair not in unwanted]
+        )
+
     def sample(self, size: int) -> Self:
         """The same random sample on every machine: NumPy guarantees the stream of `RandomState`."""
         return self.take(np.random.RandomState(0).permutation(len(self))[:size])
@@ -52,20 +60,24 @@ class Corpus:
     val: Pairs
     test: Pairs
     shifted: dict[str, Pairs] = field(default_factory=dict)
+    overlap: int | None = None  # training pairs left out because another set has them; None if used as published
 
 
 def read_lines(path: Path) -> Iterable[str]:
-    """Only a line feed ends a line, so that U+2028 in a sentence cannot shift one side against the other."""
-    opener = gzip.open if path.suffix == ".gz" else open
+    """A file has one line end, LF or else CR, so that a stray CR or U+2028 cannot shift one side against the other."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
-        with opener(path, "rt", encoding="utf-8-sig", newline="\n") as file:
-            for line in file:
-                if not line.endswith("\n") and line.count("\r") > 1:
-                    raise InputError(f"{path} ends its lines with a carriage return alone; save it with line feeds.")
+        with opener(path, "rb") as raw:
+            start = re.sub(rb"\r{1,2}\n", b"\n", raw.read(1 << 16))
+        end, stray = "\r\n" if start.count(b"\r") > start.count(b"\n") else "\n\r"
+        with opener(path, "rt", encoding="utf-8-sig", newline=end) as file:
+            for number, line in enumerate(file, 1):
+                if line.strip().count(stray) > MOST_STRAY:
+                    raise InputError(f"{path} mixes two kinds of line end, from line {number}; save it with one.")
                 yield line
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    except (OSError, EOFError) as error:
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 

@@ -28,9 +28,29 @@ def test_unequal_sides_give_both_counts(tmp_path):
         aligned(tmp_path, "a\nb\nc\n", "a\nb\n")
 
 
-def test_carriage_returns_alone_are_refused(tmp_path):
-    with pytest.raises(InputError, match="carriage return"):
-        aligned(tmp_path, "a\rb\rc", "a\rb\rc")
+@pytest.mark.parametrize(("end", "stray"), [("\n", "\r"), ("\r\n", "\r"), ("\r\r\n", " "), ("\r", "\n")])
+@pytest.mark.parametrize("last", ["", "\n", "\r"])
+def test_any_line_end_and_a_stray_one_inside_a_sentence(tmp_path, end, stray, last):
+    german = end.join([f"a{stray}b", *"cdefgh"]) + last
+    assert aligned(tmp_path, german, "\n".join("1234567")) == Pairs(["a b", *"cdefgh"], [*"1234567"])
+
+
+def test_mixed_line_ends_are_refused(tmp_path):
+    with pytest.raises(InputError, match="two kinds of line end, from line 10"):
+        aligned(tmp_path, *["a\n" * 9 + "b\r" * 9] * 2)
+
+
+def test_pairs_of_other_sets_are_not_trained_on(tmp_path):
+    lines = [f"s{i}\tt {i}\n" for i in range(100)]
+    texts = {"train": [*lines, "s0\t t  0\n", "s1\tanother\n"], "test": lines[:20], "far": lines[20:25]}
+    for name, text in texts.items():
+        (tmp_path / name).write_text("".join(text))
+    train, test, far = ([tmp_path / name] for name in texts)
+    corpus = corpora.own_corpus({"train": train, "test": test}, {"far": far}, (1, 2)).read()
+    assert (corpus.overlap, len(corpus.test)) == (26, 20)
+    assert sorted(corpus.train.source + corpus.val.source) == sorted(f"s{i}" for i in [1, *range(25, 100)])
+    with pytest.raises(InputError, match=r"Every pair of .*train is also in"):
+        corpora.own_corpus({"train": train, "test": train}, {}, (1, 2)).read()
 
 
 def test_tab_separated_pairs():
@@ -61,6 +81,8 @@ def test_the_real_corpora(outside):
     assert [len(part) for part in multi30k.shifted.values()] == [1000, 1071, 461, 500, 500]
     assert [len(part) for part in (tatoeba.train, tatoeba.val, tatoeba.test)] == [167_197, 1000, 1000]
     assert (tatoeba.train.source[0], tatoeba.train.target[0]) == ("Hallo!", "Hi.")
+    for corpus in (multi30k, tatoeba):
+        assert corpus.train.without([corpus.val, corpus.test, *corpus.shifted.values()]) == corpus.train
 
 
 def test_wmt14_and_iwslt17_on_small_files_of_their_layout(fake_hub, monkeypatch):

@@ -24,6 +24,8 @@ DETAILS = {
     "exp": ["exp_lambda_se", "exp_ks_distance", "exp_xmin", "exp_tail"],
 }
 FAMILY_LABELS = {"pl": "PL", "e_tpl": "E-TPL", "exp": "EXP"}
+NOT_FINITE = "the matrix holds NaN or infinity"
+INIT_NOT_FINITE = "the initial matrix holds NaN or infinity"
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,8 @@ def _add_fit(row: Row, eigenvalues: np.ndarray, family: str, convention: str, xm
 
 def describe(eigenvalues: np.ndarray, shape: tuple[int, int], names: Sequence[str], convention: str, xmin: str) -> Row:
     """Everything that the ascending eigenvalues alone can tell; only the fits that `names` need are made."""
+    if not np.isfinite(eigenvalues).all():
+        return Row(reasons={"": NOT_FINITE})
     total, largest, rank = float(eigenvalues.sum()), float(eigenvalues[-1]), len(significant(eigenvalues))
     row = Row({"param_norm": total})
     if largest == 0:
@@ -108,7 +112,7 @@ def measure_matrix(
 ) -> tuple[Row, np.ndarray]:
     """The row of one matrix, and its eigenvalues."""
     if not np.isfinite(matrix).all():
-        return Row(reasons={"": "the matrix holds NaN or infinity"}), np.full(min(matrix.shape), np.nan)
+        return Row(reasons={"": NOT_FINITE}), np.full(min(matrix.shape), np.nan)
     needs = needs_of(names)
     eigenvalues, vectors = decompose(matrix, "vectors" in needs, device)
     row = describe(eigenvalues, (matrix.shape[0], matrix.shape[1]), names, convention, xmin)
@@ -127,26 +131,33 @@ def measure_matrix(
             moved, _ = decompose(np.subtract(matrix, initial, dtype=np.float64), device=device)
             row.values.update(fro_dist=moved.sum(), dist_spec_init=moved[-1])
         else:
-            row.reasons["init"] = "the initial matrix holds NaN or infinity"
+            row.reasons["init"] = INIT_NOT_FINITE
     return row, eigenvalues
 
 
 def summarise(rows: Sequence[Row], names: Sequence[str]) -> tuple[dict[str, float], dict[str, int], dict[str, str]]:
-    """Each metric over the matrices that have a value, how many had one, and why the others did not."""
+    """Each metric over the matrices that have a value, how many had one, and why the others did not.
+
+    A matrix that is not finite leaves no summary: without it, a broken model would get a smaller, better norm.
+    """
     summary, counts, notes = {}, {}, {}
     for name in names:
         column = DERIVED.get(name, name)
         values = [row.values[column] for row in rows if column in row.values]
         count, total = len(values), math.fsum(values)
-        if count == 0:
+        reasons = dict.fromkeys(row.why_not(column) for row in rows if column not in row.values)
+        broken = NOT_FINITE in reasons or INIT_NOT_FINITE in reasons
+        if count == 0 or broken:
             summary[name] = math.nan
         elif name in DERIVED:
             summary[name] = math.sqrt(total) if name.startswith("l2") else math.log(count) + total / count
         else:
             summary[name] = total if METRICS[name].summed else total / count
         counts[name] = count
-        if count < len(rows):
-            reasons = dict.fromkeys(row.why_not(column) for row in rows if column not in row.values)
+        if broken:
+            where = "the model" if NOT_FINITE in reasons else "the initial weights"
+            notes[name] = f"no value, because of NaN or infinity in a matrix of {where}"
+        elif reasons:
             notes[name] = f"{count} of {len(rows)} matrices ({', or '.join(reasons)})"
     return summary, counts, notes
 

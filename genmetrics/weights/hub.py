@@ -1,7 +1,9 @@
-"""Files from the Hugging Face Hub: only the weights that we read, and the configuration beside them."""
+"""Files from the Hugging Face Hub, or from its local cache: only the weights that we read, and their settings."""
 
 import json
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,12 @@ WEIGHT_FILES = (
     "model.safetensors.index.json",
     "pytorch_model.bin",
     "pytorch_model.bin.index.json",
+    "adapter_model.safetensors",
+    "adapter_model.bin",
 )
+SETTINGS = ("config.json", "adapter_config.json")
+# Seconds to wait for a repository's list of files, for which the Hub's client sets no limit.
+PATIENCE, PATIENCE_IF_CACHED = 120.0, 10.0
 
 
 class UnavailableError(InputError):
@@ -27,14 +34,28 @@ def _asking(what: str) -> Iterator[None]:
 
     try:
         yield
-    except (errors.HTTPError, errors.HFValidationError, errors.EntryNotFoundError, ConnectionError) as error:
+    except (
+        errors.HTTPError,
+        errors.HFValidationError,
+        errors.EntryNotFoundError,
+        errors.FileMetadataError,
+        json.JSONDecodeError,
+        ConnectionError,
+        TimeoutError,
+    ) as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
         if isinstance(error, errors.HFValidationError):
             cause = "that is not a valid id"
+        elif isinstance(error, errors.RevisionNotFoundError):
+            cause = "it has no such revision"
         elif status in (401, 403, 404):
             cause = f"HTTP {status}: unknown, private or gated"
+        elif status:
+            cause = f"HTTP {status}; try again later"
+        elif isinstance(error, json.JSONDecodeError) or isinstance(error.__cause__ or error, errors.FileMetadataError):
+            cause = "something else answered in its place, such as a proxy or a login page"
         else:
-            cause = "no usable answer"
+            cause = "it cannot be reached"
         raise UnavailableError(f"The Hugging Face Hub did not give {what} ({cause}).") from error
 
 
@@ -50,38 +71,94 @@ def download(repo: str, name: str, progress: bool = False, **options: Any) -> Pa
         return Path(str(hf_hub_download(repo, name, tqdm_class=Bar, **options)))
 
 
-def list_files(repo: str, revision: str | None = None) -> list[str]:
-    from huggingface_hub import list_repo_files
+def _within(seconds: float, ask: Callable[[], list[str]]) -> list[str]:
+    """The answer, or a TimeoutError. The thread is a daemon, so a silent server cannot keep Python from exiting."""
+    answer: Future[list[str]] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(ask())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return answer.result(seconds)
+
+
+def _cached_files(repo: str, revision: str | None, cache: Path | None) -> list[str]:
+    from huggingface_hub import try_to_load_from_cache
+
+    for name in (*WEIGHT_FILES, *SETTINGS):
+        if isinstance(path := try_to_load_from_cache(repo, name, cache, revision), str):
+            return sorted(file.name for file in Path(path).parent.iterdir() if file.is_file())
+    return []
+
+
+def _listing(repo: str, revision: str | None, cache: Path | None) -> tuple[list[str], bool]:
+    """A repository's files, and whether they are only those in the cache."""
+    from huggingface_hub import is_offline_mode, list_repo_files
 
     with _asking(f"the model {repo}"):
-        return list_repo_files(repo, revision=revision)
+        cached = _cached_files(repo, revision, cache)
+    if is_offline_mode():
+        if not cached:
+            raise UnavailableError(f"{repo} is not in the local cache, and HF_HUB_OFFLINE is set.")
+        return cached, True
+    usable = any(name in cached for name in WEIGHT_FILES)
+    try:
+        with _asking(f"the model {repo}"):
+            patience = PATIENCE_IF_CACHED if usable else PATIENCE
+            return _within(patience, lambda: list_repo_files(repo, revision=revision)), False
+    except UnavailableError:
+        if not usable:
+            raise
+        return cached, True
+
+
+def list_files(repo: str, revision: str | None = None, cache: Path | None = None) -> list[str]:
+    return _listing(repo, revision, cache)[0]
 
 
 def shards(index: Path) -> list[str]:
     try:
-        return sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+        names = sorted(set(json.loads(index.read_bytes())["weight_map"].values()))
+        if not all(isinstance(name, str) for name in names) or not names:
+            raise ValueError(names)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{index} is not an index of shards: it has no readable 'weight_map'.") from error
+    return names
+
+
+def _weights_file(repo: str, files: list[str], cached: bool) -> str:
+    if name := next((name for name in WEIGHT_FILES if name in files), None):
+        return name
+    others = [name for name in files if name.endswith((".safetensors", ".gguf")) and "/" not in name]
+    if len(others) > 1:
+        raise InputError(f"{repo} holds several files of weights ({', '.join(others)}); download one and name it.")
+    if not others:
+        where = "the local cache" if cached else "the Hub"
+        raise UnavailableError(f"{repo} has no safetensors or GGUF file and no {WEIGHT_FILES[2]} in {where}.")
+    return others[0]
+
+
+def fetch_model(hub_id: str, progress: bool = False, cache: Path | None = None) -> tuple[Path, str]:
+    """The weights file (or index) of `owner/name` or `owner/name@revision`, and a note if it may be out of date."""
+    from huggingface_hub import is_offline_mode
+
+    repo, _, revision = hub_id.partition("@")
+    files, cached = _listing(repo, revision or None, cache)
+    options: dict[str, Any] = {"revision": revision or None, "cache_dir": cache, "local_files_only": cached}
+    name = _weights_file(repo, files, cached)
+    path = download(repo, name, progress, **options)
+    options["revision"] = path.parent.name
+    for other in (shards(path) if name.endswith(".json") else []) + [one for one in SETTINGS if one in files]:
+        if cached and other not in files:
+            raise UnavailableError(f"The local cache lacks {other} of {repo}, and the Hub cannot be asked for it.")
+        download(repo, other, progress, **options)
+    stale = cached and not is_offline_mode()
+    return path, f"the Hub did not give {repo}, so this is the cached commit {path.parent.name[:7]}" if stale else ""
 
 
 def download_model(hub_id: str, progress: bool = False, cache: Path | None = None) -> Path:
-    """The weights file (or index) of `owner/name` or `owner/name@revision`. Its folder is named after the commit."""
-    from huggingface_hub import is_offline_mode, try_to_load_from_cache
-
-    repo, _, revision = hub_id.partition("@")
-    options: dict[str, Any] = {"revision": revision or None, "cache_dir": cache}
-    if is_offline_mode():
-        with _asking(f"the model {repo}"):
-            cached = {name: try_to_load_from_cache(repo, name, **options) for name in WEIGHT_FILES}
-        files = [name for name, path in cached.items() if isinstance(path, str)]
-    else:
-        files = list_files(repo, revision or None)
-    name = next((name for name in WEIGHT_FILES if name in files), None)
-    if name is None:
-        where = "the local cache (HF_HUB_OFFLINE is set)" if is_offline_mode() else "the Hub"
-        raise UnavailableError(f"{repo} has no {WEIGHT_FILES[0]} or {WEIGHT_FILES[2]} in {where}.")
-    path = download(repo, name, progress, **options)
-    options["revision"] = path.parent.name
-    for other in (shards(path) if name.endswith(".json") else []) + ["config.json"] * ("config.json" in files):
-        download(repo, other, progress, **options)
-    return path
+    """The weights file (or index) of a model. Its folder is named after the commit."""
+    return fetch_model(hub_id, progress, cache)[0]

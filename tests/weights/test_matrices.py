@@ -117,13 +117,12 @@ def test_buffers_and_gains_of_a_module_never_count():
 
 def test_quantised_weights_are_a_named_skip():
     state = {
-        "a.weight": torch.randn(12, 12),
+        "a.weight": torch.randn(40, 40),
         "b.qweight": torch.ones(12, 12, dtype=torch.int32),
         "b.scales": torch.randn(12, 12),
-        "c.weight": torch.randn(12, 12).to(torch.float8_e4m3fn),
     }
-    assert all("quantised" in reason for reason in reasons(state).values()) and len(reasons(state)) == 3
-    with pytest.raises(InputError, match=r"no usable matrix \(quantised"):
+    assert all("quantised" in reason for reason in reasons(state).values()) and len(reasons(state)) == 2
+    with pytest.raises(InputError, match="quantised"):
         analyze({"w": np.ones((12, 12), dtype=np.int8)})
 
 

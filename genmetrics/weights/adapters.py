@@ -1,0 +1,210 @@
+"""LoRA: the update that a pair of factors stands for, alone or added to its base."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from genmetrics.errors import InputError
+from genmetrics.weights.layouts import Model, is_transposed
+from genmetrics.weights.tensors import Checkpoint, Stored
+
+# As peft, loralib, kohya's trainers and llama.cpp name them. A live peft model's keys also name the adapter.
+FACTOR = re.compile(
+    r"(?P<layer>.*?)(\.weight)?(^|\.)lora[_.](?P<table>embedding_)?(?P<part>[ABab]|down|up|magnitude_vector)"
+    r"(\.(?!weight$)(?P<adapter>[^.]+))??(\.weight)?"
+)
+PARTS = {"a": "A", "down": "A", "b": "B", "up": "B", "magnitude_vector": "gain"}
+BASES = ("base_layer.weight", "weight", "base.weight", "linear.weight")
+PEFT_PREFIX = "base_model.model."
+# Settings under which B times A is not the whole change from the base model.
+OTHER_KINDS = (
+    "alora_invocation_tokens",
+    "arrow_config",
+    "kasa_config",
+    "layer_replication",
+    "target_parameters",
+    "trainable_token_indices",
+    "use_bdlora",
+    "use_qalora",
+)
+MERGE = "load it with peft and pass the module, or merge it into its base"
+
+
+@dataclass(frozen=True)
+class Update:
+    name: str  # of the weight that it changes
+    a: Stored
+    b: Stored
+    scale: float
+    table: bool  # of an embedding, which is stored as inputs × outputs
+    gain: Stored | None  # DoRA's length for each output
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        shape = (self.b.shape[0], *self.a.shape[1:])
+        return shape[::-1] if self.table else shape
+
+    def values(self) -> np.ndarray:
+        a, b = (factor.read(None).astype(np.float64).reshape(factor.shape[0], -1) for factor in (self.a, self.b))
+        with np.errstate(all="ignore"):
+            product = (self.scale * b) @ a
+        return product.T if self.table else product.reshape(self.shape)
+
+    def added_to(self, base: Stored, model: Model) -> Stored:
+        transposed = is_transposed(base, model)
+        if not base.is_float:
+            return base
+        if base.shape != (self.shape[::-1] if transposed else self.shape):
+            raise InputError(f"The adapter's update of {self.name} is {self.shape}, but that weight is {base.shape}.")
+
+        def values() -> np.ndarray:
+            total = self.values() + (base.read(None).T if transposed else base.read(None))
+            if self.gain is not None:
+                rows = total.T if self.table else total.reshape(len(total), -1)
+                with np.errstate(all="ignore"):
+                    rows = rows * (self.gain.read(None).ravel() / np.linalg.norm(rows, axis=1))[:, None]
+                total = rows.T if self.table else rows.reshape(total.shape)
+            return total.T if transposed else total
+
+        return base.computed(values)
+
+
+def _scale(layer: str, rank: int, checkpoint: Checkpoint, alpha: Stored | None) -> float:
+    settings = checkpoint.adapter
+    if layer in checkpoint.scales:
+        return checkpoint.scales[layer]
+    if alpha is not None:
+        return alpha.read(None).item() / rank
+    try:
+        patterns = (settings.get("alpha_pattern") or {}).items()
+        value = next((v for key, v in patterns if re.fullmatch(rf"(.*\.)?({key})", layer)), settings["lora_alpha"])
+        return value / (math.sqrt(rank) if settings.get("use_rslora") else rank)
+    except (KeyError, TypeError, AttributeError, re.error) as error:
+        raise InputError(
+            f"{layer or 'The model'} has LoRA factors, but nothing gives their scale; pass the live module, merge the "
+            "adapter before saving, or keep its adapter_config.json, with lora_alpha, beside the file."
+        ) from error
+
+
+def _check_kind(settings: dict[str, Any]) -> None:
+    if settings.get("peft_type", "LORA") != "LORA":
+        raise InputError(f"This adapter is of the kind {settings['peft_type']}, and only LoRA can be read; {MERGE}.")
+    if other := [key for key in OTHER_KINDS if settings.get(key)]:
+        raise InputError(f"This adapter uses {other[0]}, so its factors do not settle its update; {MERGE}.")
+
+
+def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored]]:
+    """The LoRA updates of a checkpoint, and its other tensors, both without peft's prefix."""
+    layers: dict[str, dict[str, Stored]] = {}
+    tables, adapters, rest = set(), set(), {}
+    for tensor in checkpoint.tensors:
+        match = FACTOR.fullmatch(tensor.name) if tensor.kind not in ("optimiser", "extra") else None
+        if match and not tensor.name.endswith(".bias"):
+            layer = match["layer"].removeprefix(PEFT_PREFIX)
+            layers.setdefault(layer, {})[PARTS.get(match["part"], match["part"])] = tensor
+            adapters.add(match["adapter"])
+            tables |= {layer} if match["table"] else set()
+        else:
+            rest[tensor.name] = tensor
+    if layers or any(name.startswith(PEFT_PREFIX) for name in rest):
+        _check_kind(checkpoint.adapter)
+    if not layers:
+        return [], rest
+    if len(adapters) > 1:
+        names = ", ".join(sorted(map(str, adapters)))
+        raise InputError(f"The weights hold several adapters ({names}) and do not say which are in use; {MERGE}.")
+    rest = {name.removeprefix(PEFT_PREFIX): replace(t, name=name.removeprefix(PEFT_PREFIX)) for name, t in rest.items()}
+    updates = []
+    for layer, parts in layers.items():
+        a, b = parts.get("A"), parts.get("B")
+        if a is None or b is None or not a.size or len(a.shape) < 2 or math.prod(b.shape[1:]) != a.shape[0]:
+            raise InputError(f"The LoRA factors of {layer} are not a pair that can be multiplied; {MERGE}.")
+        scale = _scale(layer, a.shape[0], checkpoint, rest.pop(f"{layer}.alpha", None))
+        updates.append(Update(f"{layer}.weight".lstrip("."), a, b, scale, layer in tables, parts.get("gain")))
+    return updates, rest
+
+
+def _base_key(update: Update, rest: dict[str, Stored]) -> str | None:
+    return next((key for base in BASES if (key := update.name.removesuffix("weight") + base) in rest), None)
+
+
+def stands_alone(updates: list[Update], rest: dict[str, Stored]) -> bool:
+    """Whether these are an adapter without its base. peft may save the base's embeddings with it."""
+    return any(_base_key(update, rest) is None for update in updates)
+
+
+def _check_base_is_unchanged(settings: dict[str, Any]) -> None:
+    start = str(settings.get("init_lora_weights"))
+    if re.match("pissa|olora|corda|loftq|lora_ga|astra", start):
+        raise InputError(f"This adapter began with {start}, which also changes the base's weights; {MERGE}.")
+
+
+def resolve(checkpoint: Checkpoint, model: Model) -> tuple[list[Stored], bool]:
+    """The tensors with each pair of factors put to use, and whether they are now updates and not weights."""
+    updates, rest = find_updates(checkpoint)
+    if stands_alone(updates, rest):
+        _check_base_is_unchanged(checkpoint.adapter)
+        if any(update.gain for update in updates):
+            raise InputError("A DoRA adapter's update depends on its base model; give both to compare.")
+        alone = [update.a.computed(update.values, name=update.name, shape=update.shape) for update in updates]
+        return alone + [replace(tensor, kind=tensor.kind or "whole") for tensor in rest.values()], True
+    for update in updates:
+        base = rest.pop(str(_base_key(update, rest)))
+        if base.shape[::-1] == update.shape != base.shape and "emb" in update.name:  # loralib's embeddings
+            update = replace(update, table=True)
+        rest[update.name] = update.added_to(replace(base, name=update.name), model)
+    for name, tensor in rest.items():
+        wrapped = re.search(r"(^|\.)(base_layer|modules_to_save)\.|\.(hada_w1_a|lokr_w1|ia3_l)\b", name)
+        if wrapped and tensor.is_float and len(tensor.shape) > 1 and tensor.kind not in ("optimiser", "extra"):
+            raise InputError(f"{name} is part of an adapter that the stored weights do not settle; {MERGE}.")
+    return list(rest.values()), False
+
+
+def _in_base(name: str, base: dict[str, Stored]) -> str | None:
+    """A model's body is saved with or without a prefix, depending on whether it had a head."""
+    if name in base:
+        return name
+    found = [key for key in base if key.partition(".")[2] == name or name.partition(".")[2] == key]
+    if not found and name == "lm_head.weight":
+        found = [key for key in base if key == "embed_out.weight"]  # GPT-NeoX's name for it in a file
+    return found[0] if len(found) == 1 else None
+
+
+def apply(
+    adapter: Checkpoint, tensors: list[Stored], model: Model, called: str
+) -> tuple[list[Stored], list[Stored], set[str]]:
+    """A base model's tensors without and with an adapter, and the names of those that it changes."""
+    _check_base_is_unchanged(adapter.adapter)
+    updates, rest = find_updates(adapter)
+    before = {tensor.name: tensor for tensor in tensors}
+    names = [update.name for update in updates] + list(rest)
+    if "lm_head.weight" in names and not _in_base("lm_head.weight", before):  # a tied head is not in the file
+        tables = [
+            t for t in tensors if re.search(r"(embed_tokens|wte|shared|word_embeddings|embed_in)\.weight$", t.name)
+        ]
+        if tables:
+            before["lm_head.weight"] = replace(tables[0], name="lm_head.weight")
+    after, changed = dict(before), set()
+    for name, tensor in rest.items():  # layers that were trained whole, or saved whole because they were resized
+        key = _in_base(name.replace("base_layer.", ""), before)
+        if key is None or len(tensor.shape) < 2 or not tensor.is_float:
+            continue  # a new head has nothing to be compared with
+        if tensor.shape != before[key].shape:
+            raise InputError(f"{key} is {tensor.shape} in the adapter, but {before[key].shape} in {called}.")
+        if not np.array_equal(tensor.read(None), before[key].read(None)):
+            after[key] = replace(tensor, name=key)
+            changed.add(key)
+    for update in updates:
+        if (
+            key := _in_base(update.name, before) or _in_base(update.name.removesuffix("weight") + "qweight", before)
+        ) is None:
+            raise InputError(
+                f"The adapter changes {update.name}, which {called} lacks; "
+                "if that is its base, load it with transformers and pass the module."
+            )
+        after[key] = update.added_to(after[key], model)
+        changed.add(key)
+    return list(before.values()), list(after.values()), changed

@@ -1,0 +1,321 @@
+"""The known ways in which matrices lie in a tensor.
+
+Three tables each answer one question, and in each the first row that fits decides. To teach genmetrics a model, add
+a row, and a case to tests/weights/test_layouts.py.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from genmetrics.weights.tensors import Stored
+
+Answer = TypeVar("Answer")
+Split = tuple[int, dict[str, int]]  # the outputs are so many equal groups, each shared out in these proportions
+
+
+@dataclass(frozen=True)
+class Model:
+    """What the rest of a model tells about one of its tensors."""
+
+    config: Mapping[str, Any]
+    shapes: Mapping[str, tuple[int, ...]]
+
+    @cached_property
+    def sections(self) -> list[Mapping[str, Any]]:
+        inner = (self.config.get(key) for key in ("text_config", "attn_config", "ffn_config"))
+        return [*(section for section in inner if isinstance(section, Mapping)), self.config]
+
+    @cached_property
+    def types(self) -> set[str]:
+        return {str(section["model_type"]) for section in self.sections if section.get("model_type")}
+
+    @cached_property
+    def is_gpt2(self) -> bool:
+        """GPT-2 stores its layers as inputs × outputs, which shows in the shape of c_attn."""
+        return any(
+            re.search(r"c_attn\.(base_layer\.)?weight$", name) and len(shape) == 2 and shape[1] == 3 * shape[0]
+            for name, shape in self.shapes.items()
+        )
+
+    def number(self, *keys: str) -> int:
+        """The first of these settings that is a whole number, or 0."""
+        values = (section.get(key) for section in self.sections for key in keys)
+        return next((value for value in values if type(value) is int and value > 0), 0)
+
+    @property
+    def heads(self) -> int:
+        return self.number("num_attention_heads", "n_head", "n_heads")
+
+    @property
+    def key_heads(self) -> int:
+        return self.number("num_key_value_heads", "num_kv_heads", "kv_n_heads") or self.heads
+
+    @property
+    def experts(self) -> int:
+        return self.number("num_local_experts", "num_experts", "n_routed_experts", "moe_num_experts")
+
+    def beside(self, tensor: Stored, old: str, new: str) -> tuple[int, ...]:
+        """The shape of the tensor whose name has `new` for the pattern `old`, or () if there is none."""
+        return self.shapes.get(re.sub(old, new, tensor.name), ())
+
+
+@dataclass(frozen=True)
+class Where:
+    name: str  # a pattern that is looked for in the tensor's name
+    models: str = ""  # the `model_type`s to which it applies; all if empty
+    test: Callable[[Stored, Model], object] = lambda tensor, model: True
+
+    def fits(self, tensor: Stored, model: Model) -> bool:
+        known = not self.models or not model.types.isdisjoint(self.models.split())
+        return bool(known and re.search(self.name, tensor.name) and self.test(tensor, model))
+
+
+def _look_up(table: list[tuple[Where, Answer]], tensor: Stored, model: Model, default: Answer) -> Answer:
+    return next((answer for where, answer in table if where.fits(tensor, model)), default)
+
+
+# Keras and Flax, and Haiku's `w`. A torch module's parameter that happens to be called `kernel` is not one.
+KERNEL = r"(^|[./_])kernel(:\d+)?$|/[^/]*[./]w$"
+
+
+def _kernel(axes: int | None = None) -> Callable[[Stored, Model], object]:
+    return lambda tensor, model: not tensor.parameters and axes in (None, len(tensor.shape))
+
+
+def _bias(tensor: Stored, model: Model) -> tuple[int, ...]:
+    return model.beside(tensor, r"(kernel|weight)(?=(:\d+)?$)", "bias")
+
+
+def _has_bias_per_member(tensor: Stored, model: Model) -> bool:
+    return (
+        len(_bias(tensor, model)) == 2
+        and _bias(tensor, model) != tensor.shape[1:]
+        and (_bias(tensor, model)[0] == tensor.shape[0])
+    )
+
+
+def _experts_take_inputs_first(tensor: Stored, model: Model) -> bool:
+    """Gate and up are twice as wide as down, which shows on which side the outputs are."""
+    both, down = (model.beside(tensor, r"(gate_up|down)_proj", f"{name}_proj") for name in ("gate_up", "down"))
+    return len(both) == len(down) == 3 and both[1:] == (down[2], 2 * down[1])
+
+
+# Is a tensor with three axes a stack of matrices, one for each index of the first? If not, it is a convolution.
+STACKS: list[tuple[Where, bool]] = [
+    (Where("", test=lambda t, m: t.kind == "conv"), False),
+    (Where(r"(?i)conv|filter"), False),
+    (Where(KERNEL, test=_has_bias_per_member), True),  # layers that Flax scans over
+    (Where(r"weight$", test=lambda t, m: _bias(t, m) == t.shape[:1]), False),
+    (Where(r"(?i)expert|_exps|(^|[._])moe[._]"), True),
+    (Where(r"(?i)attn|attention"), False),
+    (Where("", test=lambda t, m: t.shape[0] == m.experts), True),
+    (Where(r"(?i)(dense|mlp).*kernel", test=lambda t, m: not _bias(t, m) and "einsum" not in t.name), True),
+    (Where(rf"{KERNEL}|^arr(ay|_\d+)$"), False),
+    # torch calls a convolution's kernel `weight`. Under that name, only a layer that is called linear is a stack.
+    (
+        Where(
+            r"(?i)(?<!\.weight)(?<!^weight)$|linear|mlp|ffn",
+            test=lambda t, m: t.shape[0] > 1 and min(t.shape[1:]) >= 10,
+        ),
+        True,
+    ),
+]
+# Matrices with two axes that lie one below the other, as many as the model has experts.
+ROW_STACKS = Where(r"experts\.mlp\.(w1|v1|w2)$", "dbrx", lambda t, m: m.experts and t.shape[0] % m.experts == 0)
+
+# Which axes are the outputs? The first, unless a row says otherwise. The axis of a stack is not counted.
+OUTPUTS: list[tuple[Where, tuple[int, ...]]] = [
+    (Where(r"(^|\.)(c_attn|c_proj|c_fc|q_attn)\.weight$", test=lambda t, m: m.is_gpt2 and len(t.shape) == 2), (1,)),
+    (Where(r"(gate_up|down)_proj$", test=_experts_take_inputs_first), (1,)),
+    (Where(r"experts\.fc[12]\.weight$", "aria aria_text"), (1,)),
+    (Where(r"experts\.mlp\.w2$", "dbrx"), (1,)),
+    (Where(r"(rel_attn\.[qkvr]|\.r_kernel)$", test=lambda t, m: len(t.shape) == 3), (1, 2)),  # XLNet, Funnel
+    (Where(r"attn\._?W_[QKV]$", test=lambda t, m: len(t.shape) == 3), (0, 2)),  # TransformerLens
+    (Where(r"attn\.W_O$|mlp\.W_(in|gate|out)$|\.W_U$"), (-1,)),
+    (
+        Where(
+            r"depthwise[^./]*([./]kernel|_kernel)?(:\d+)?$", test=lambda t, m: _kernel(4)(t, m) and "kernel" in t.name
+        ),
+        (2, 3),
+    ),
+    # torch stores a transposed convolution inputs first, and is read as it is stored; these give its eigenvalues.
+    (Where(r"ConvTranspose_?\d*[./]kernel$"), (-2,)),
+    (
+        Where(
+            r"(^|[./])_?(query|key|value|q|k|v)(_proj|_dense)?[./]kernel(:\d+)?$",
+            test=lambda t, m: _kernel(3)(t, m) and len(_bias(t, m)) != 1,
+        ),
+        (1, 2),
+    ),
+    (Where(KERNEL, test=lambda t, m: _kernel(3)(t, m) and _bias(t, m) == t.shape[1:]), (1, 2)),
+    (Where(KERNEL, test=_kernel()), (-1,)),
+    # Without a name, such as from Keras' get_weights: no convolution has 3 outputs, 3 inputs and a 64 × 128 window.
+    (
+        Where(
+            r"^(arr(ay|_\d+)|\d+)$", test=lambda t, m: len(t.shape) == 4 and t.shape[0] == t.shape[1] < 12 <= t.shape[3]
+        ),
+        (-1,),
+    ),
+]
+
+QKV = r"(?i)(^|\.)(in_proj_weight|(c_attn|\w*qkv\w*|query_key_value|W_pack)(\.weight)?)$"
+GATE_UP = r"(^|\.)(gate_up_proj|w12|w13)(\.weight)?$"
+
+
+def _qkv(groups: int, queries: int, keys: int) -> Split:
+    return groups, {"query": queries, "key": keys, "value": keys}
+
+
+def _thirds(tensor: Stored, model: Model) -> Split:
+    return _qkv(1, 1, 1)
+
+
+def _grouped(tensor: Stored, model: Model) -> Split:
+    return _qkv(1, model.heads, model.key_heads)
+
+
+def _per_head(tensor: Stored, model: Model) -> Split:
+    return _qkv(model.heads, 1, 1)
+
+
+def _per_group(tensor: Stored, model: Model) -> Split:
+    return _qkv(model.key_heads, model.heads // max(model.key_heads, 1), 1)
+
+
+def _one_key_or_per_head(tensor: Stored, model: Model) -> Split:
+    return _qkv(1, model.heads, 1) if model.config.get("multi_query", True) else _per_head(tensor, model)
+
+
+def _halves(first: str, second: str) -> Callable[[Stored, Model], Split]:
+    return lambda tensor, model: (1, {first: 1, second: 1})
+
+
+def _sides(ratio: int) -> Callable[[Stored, Model], object]:
+    return lambda tensor, model: len(tensor.shape) == 2 and max(tensor.shape) == ratio * min(tensor.shape)
+
+
+def _gguf(architectures: str) -> str:
+    return " ".join(f"gguf/{name}" for name in architectures.split())
+
+
+# Do the outputs belong to several matrices, and how are they shared out?
+FUSED: list[tuple[Where, Callable[[Stored, Model], Split]]] = [
+    (Where(r"(^|\.)in_proj_weight$", test=_sides(3)), _thirds),
+    (Where(r"crossattention\.c_attn\.weight$", test=lambda t, m: m.is_gpt2), _halves("key", "value")),
+    (Where(r"visual\..*\.qkv\.weight$", "qwen2_vl qwen2_5_vl qwen3_vl qwen3_vl_moe", _sides(3)), _thirds),
+    (Where(QKV, "mpt modernbert baichuan nomic_bert gte jina_embeddings_v3", _sides(3)), _thirds),
+    (Where(QKV, "phi3 phi4_multimodal dbrx"), _grouped),
+    (
+        Where(QKV, _gguf("gpt2 gptneox bloom falcon phi2 phi3 mpt starcoder dbrx qwen chatglm nomic-bert modern-bert")),
+        _grouped,
+    ),
+    (Where(QKV, "gpt_neox gpt_neox_japanese bloom persimmon"), _per_head),
+    (Where(r"self\.in_proj\.weight$", "deberta"), _per_head),
+    (Where(QKV, "internlm2"), _per_group),
+    (Where(QKV, "falcon", lambda t, m: m.config.get("new_decoder_architecture")), _per_group),
+    (Where(QKV, "falcon gpt_bigcode", lambda t, m: "crossattention" not in t.name), _one_key_or_per_head),
+    (Where(QKV, "codegen"), lambda t, m: (4, {"query": 1, "value": 1, "key": 1})),
+    (Where(r"(^|\.)c_attn\.weight$", test=_sides(3)), _thirds),
+    (Where(r"self_attention\.kv_proj\.weight$", "jetmoe"), _halves("key", "value")),
+    # GPT-OSS alternates them, and is the one model to give them a bias under this name.
+    (
+        Where(
+            GATE_UP,
+            test=lambda t, m: "gpt_oss" in m.types or m.beside(t, "proj$", "proj_bias")[1:] == t.shape[2:] != (),
+        ),
+        lambda t, m: (t.shape[2] // 2, {"gate": 1, "up": 1}),
+    ),
+    (Where(rf"feed_forward_(in|out){GATE_UP}", "phi4_multimodal"), _halves("up", "gate")),
+    (Where(GATE_UP), _halves("gate", "up")),
+    (
+        Where(
+            r"(moe|mlp)\.input_linear\.weight$",
+            test=lambda t, m: m.beside(t, "input_", "output_")[-1:] == (t.shape[-2] / 2,),
+        ),
+        _halves("gate", "up"),
+    ),
+    (
+        Where(r"mlp\.Wi\.weight$", test=lambda t, m: m.beside(t, r"Wi\.", "Wo.")[-1:] == (t.shape[0] / 2,)),
+        _halves("gate", "up"),
+    ),
+    (Where(r"mlp\.weights_in\.weight$", "dinov2 dinov2_with_registers"), _halves("gate", "up")),
+    (
+        Where(
+            r"dense_h_to_4h\.weight$",
+            "chatglm",
+            lambda t, m: m.beside(t, "h_to_4h", "4h_to_h")[-1:] == (t.shape[0] / 2,),
+        ),
+        _halves("gate", "up"),
+    ),
+    (Where(r"experts\.fc1\.weight$", "aria aria_text"), _halves("gate", "up")),
+    (Where(r"ffn_up\.weight$", _gguf("phi3 chatglm glm4 modern-bert")), _halves("gate", "up")),
+    (Where(r"ffn_gate_up_exps\.weight$"), _halves("gate", "up")),
+]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One matrix of a tensor."""
+
+    suffix: str  # what it adds to the tensor's name
+    shape: tuple[int, int]  # outputs × inputs
+    read: Callable[[], np.ndarray]
+    note: str = ""
+
+
+def whole(tensor: Stored) -> Piece:
+    """The tensor as one matrix, outputs first."""
+    shape = tensor.shape[0], math.prod(tensor.shape[1:])
+    return Piece("", shape, lambda: tensor.read(None).reshape(shape))
+
+
+def is_transposed(tensor: Stored, model: Model) -> bool:
+    return len(tensor.shape) == 2 and _look_up(OUTPUTS, tensor, model, (0,)) != (0,)
+
+
+def _shares(tensor: Stored, model: Model, outputs: int) -> tuple[dict[str, Any], str]:
+    """The rows of each matrix, by its suffix, and a note if they could not be told apart."""
+    groups, shares = _look_up(FUSED, tensor, model, lambda tensor, model: (0, {}))(tensor, model)
+    if not groups or not all(shares.values()) or outputs % (groups * sum(shares.values())):
+        unknown = re.search(QKV, tensor.name) or "query" in shares
+        return {"": slice(None)}, "fused query, key and value in an unknown layout, kept whole" if unknown else ""
+    rows = np.arange(outputs).reshape(groups, sum(shares.values()), -1)
+    parts = np.split(rows, np.cumsum(list(shares.values()))[:-1], axis=1)
+    return {f".{role}": part.ravel() for role, part in zip(shares, parts, strict=True)}, ""
+
+
+def cut(tensor: Stored, model: Model) -> list[Piece]:
+    """The matrices in a tensor that has at least two axes."""
+    stacked = len(tensor.shape) == 3 and _look_up(STACKS, tensor, model, False)
+    members: list[int | None] = [None]
+    shape = tensor.shape
+    if stacked:
+        members, shape = list(range(shape[0])), shape[1:]
+    elif ROW_STACKS.fits(tensor, model):
+        members, shape = list(range(model.experts)), (shape[0] // model.experts, *shape[1:])
+    outputs = [axis % len(shape) for axis in _look_up(OUTPUTS, tensor, model, (0,))]
+    inputs = [axis for axis in range(len(shape)) if axis not in outputs]
+    if stacked and len(outputs) > 1:
+        outputs, inputs = [1], [0]
+    if outputs == [len(shape) - 1] and re.search("(?i)conv", tensor.name):
+        inputs = inputs[-1:] + inputs[:-1]  # channels before the window, as in torch
+    flat = math.prod(shape[axis] for axis in outputs), math.prod(shape[axis] for axis in inputs)
+    shares, note = _shares(tensor, model, flat[0])
+
+    def piece(member: int | None, suffix: str, rows: Any) -> Piece:
+        def read() -> np.ndarray:
+            values = tensor.read(member if stacked else None)
+            if member is not None and not stacked:
+                values = values[member * shape[0] : (member + 1) * shape[0]]
+            return values.transpose(outputs + inputs).reshape(flat)[rows]
+
+        size = flat[0] if isinstance(rows, slice) else len(rows)
+        return Piece(("" if member is None else f".{member}") + suffix, (size, flat[1]), read, note)
+
+    return [piece(member, suffix, rows) for member in members for suffix, rows in shares.items()]

@@ -1,7 +1,7 @@
 """Losses and output margins of a model on batches of (inputs, targets)."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,17 @@ PERCENTILES = (1, 5, 10, 25, 50, 75, 90, 95, 99)
 
 def call_model(model: nn.Module, inputs: Any) -> Tensor:
     return model(inputs)
+
+
+def map_tensors(change: Callable[[Tensor], Any], inputs: Any) -> Any:
+    """Inputs of the same structure, with each tensor changed."""
+    if isinstance(inputs, Tensor):
+        return change(inputs)
+    if isinstance(inputs, Mapping):
+        return {key: map_tensors(change, value) for key, value in inputs.items()}
+    if isinstance(inputs, tuple | list):
+        return getattr(inputs, "_make", type(inputs))([map_tensors(change, value) for value in inputs])
+    return inputs
 
 
 class Deferred(NamedTuple):
@@ -47,6 +58,55 @@ def _predictions(model: nn.Module, batches: Sequence[Any], logits: Logits) -> It
         for piece, wanted in zip(scores.tensor_split(pieces), targets.tensor_split(pieces), strict=True):
             piece = piece if head is None else head(piece)
             yield piece.log_softmax(1, dtype=torch.promote_types(piece.dtype, torch.float32)), wanted
+
+
+def _token_inputs(inputs: Any, targets: Tensor) -> list[Tensor]:
+    """The inputs that could be the targets. An encoder-decoder is handed its `labels`, and shifts them itself."""
+    found: list[Tensor] = []
+    map_tensors(
+        found.append, {k: v for k, v in inputs.items() if k != "labels"} if isinstance(inputs, Mapping) else inputs
+    )
+    return [tensor for tensor in found if tensor.shape == targets.shape and not tensor.is_floating_point()]
+
+
+def _same(tokens: Tensor, targets: Tensor) -> bool:
+    return bool(((tokens.to(targets.device) == targets) | (targets == IGNORED)).all())
+
+
+@torch.no_grad()
+def check_shifted(model: nn.Module, batches: Sequence[Any], logits: Logits) -> None:
+    """Refuse targets that the model is shown at the very position at which it predicts them.
+
+    transformers takes `labels = input_ids` and shifts them inside its loss, but not its logits. Equal inputs and
+    targets are in order where the decoder is fed the targets shifted (a copying task), or where `logits` shifts.
+    """
+    trial = None
+    for inputs, targets in batches:
+        tokens = _token_inputs(inputs, targets)
+        copies = [tensor for tensor in tokens if _same(tensor, targets)]
+        if not copies or (
+            targets.ndim and any(_same(t[..., 1:], targets[..., :-1]) for t in tokens if t is not copies[0])
+        ):
+            return
+        if trial is None and len(targets[targets != IGNORED].unique()) > 1:
+            trial = inputs, targets, copies
+    if trial is None:
+        return
+    inputs, targets, copies = trial
+    real = targets != IGNORED
+    last, seen = tuple(real.nonzero()[-1].tolist()), targets[real]
+    changed = {id(tensor): tensor.clone() for tensor in copies}
+    for tensor in changed.values():
+        tensor[last] = seen[seen != seen[-1]][0]
+    before, after = (
+        torch.cat([log_p[-1:] for log_p, _ in _predictions(model, [(one, targets)], logits)])[-1]
+        for one in (inputs, map_tensors(lambda tensor: changed.get(id(tensor), tensor), inputs))
+    )
+    if not torch.allclose(before, after, atol=1e-5, equal_nan=True):
+        raise InputError(
+            "The targets are the inputs, so the model sees each token that it is to predict; shift them: "
+            "give tokens[:, :-1] as the inputs and tokens[:, 1:] as the targets."
+        )
 
 
 @torch.no_grad()

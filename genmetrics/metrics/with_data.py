@@ -13,8 +13,9 @@ from torch import nn
 from genmetrics.errors import InputError
 from genmetrics.metrics import pacbayes
 from genmetrics.metrics.catalogue import METRICS
-from genmetrics.metrics.margins import PERCENTILES, Logits, call_model, margins, mean_loss
-from genmetrics.metrics.path_norm import path_norm
+from genmetrics.metrics.margins import PERCENTILES, Logits, call_model, check_shifted, margins, mean_loss
+from genmetrics.metrics.path_norm import path_norm_or_reason
+from genmetrics.metrics.plain_model import plain_model
 from genmetrics.metrics.weights_only import Analysis, analyze
 from genmetrics.weights.matrices import load_weights, match_initial
 
@@ -102,11 +103,7 @@ def measure_with(
             else math.nan
         )
 
-    path_trouble = "the squared network overflows float64"
-    try:
-        values["path_norm"] = path_norm(model, batches[0][0], logits)
-    except (RuntimeError, ValueError, IndexError, TypeError) as error:
-        values["path_norm"], path_trouble = math.nan, f"the model does not run on a single all-ones input ({error})"
+    values["path_norm"], path_trouble = path_norm_or_reason(model, batches[0][0], logits)
     log_variance = math.nan
     if initial is not None:
         log_variance = pacbayes.log_posterior_variance(weights.matrices, initial, values["sigma_mag"])
@@ -129,8 +126,9 @@ def measure(
     """The path norm, the margin metrics and the PAC-Bayes metrics of any torch module, which is left as it was.
 
     Each batch is a pair (inputs, targets) of training data, with -100 as the target at padding. `logits(model, inputs)`
-    gives the targets' shape plus an axis of classes; the default is `model(inputs)`. `init` is the initial weights and
-    `samples` the size of the training set. `result.attrs["notes"]` holds the reason for each NaN.
+    gives the targets' shape plus an axis of classes; the default is `model(inputs)`. A causal model's targets are the
+    tokens that follow its inputs. `init` is the initial weights and `samples` the size of the training set.
+    `result.attrs["notes"]` holds the reason for each NaN.
     """
     if draws < 1 or (samples is not None and samples < 1):
         raise InputError("draws and samples must be at least 1.")
@@ -138,9 +136,11 @@ def measure(
         held = list(batches)
         if not held or not all(isinstance(b, tuple | list) and len(b) == 2 and torch.is_tensor(b[1]) for b in held):
             raise InputError("batches must hold at least one pair (inputs, targets), with the targets as a tensor.")
+        logits = logits or call_model
+        check_shifted(model, held, logits)
         names = ["param_norm", "log_prod_of_fro", "log_prod_of_spec"] + ["fro_dist"] * (init is not None)
         norms = analyze(model, init=init, metrics=names)
-        values, notes = measure_with(model, norms, held, held, logits or call_model, init, samples, draws, {})
+        values, notes = measure_with(plain_model(model), norms, held, held, logits, init, samples, draws, {})
     result = pd.Series(values)
     result.attrs["notes"] = notes
     return result

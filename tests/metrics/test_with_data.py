@@ -3,14 +3,16 @@ import itertools
 import math
 
 import numpy as np
+import peft
 import pytest
 import torch
 import transformers
 from torch import nn
+from torch.nn.utils import prune
 
 from genmetrics import InputError, measure
 from genmetrics.metrics import pacbayes
-from genmetrics.metrics.margins import call_model
+from genmetrics.metrics.margins import call_model, check_shifted
 from genmetrics.metrics.path_norm import path_norm
 from genmetrics.metrics.with_data import NAMES
 
@@ -127,3 +129,133 @@ def test_bad_batches(classifier):
     ):
         with pytest.raises(InputError, match=message):
             measure(model, batches)
+
+
+def causal(kind, **more):
+    torch.manual_seed(0)
+    sizes = {"vocab_size": 30, "hidden_size": 16, "intermediate_size": 24, "num_hidden_layers": 2, "pad_token_id": 0}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "head_dim": 8}
+    config = transformers.AutoConfig.for_model(kind, **sizes, **heads, **more)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def logits_of(model, inputs):
+    return (model(**inputs) if isinstance(inputs, dict) else model(inputs)).logits
+
+
+def test_gemma_has_the_path_norm_of_the_llama_with_its_gains():
+    gemma, llama = causal("gemma"), causal("llama", hidden_act="gelu_pytorch_tanh")
+    for parameter in gemma.parameters():
+        nn.init.normal_(parameter, std=0.3)
+    llama.load_state_dict({name: value + ("norm" in name) for name, value in gemma.state_dict().items()})
+    tokens = torch.ones(2, 3, dtype=int)
+    assert path_norm(gemma, tokens, logits_of) == pytest.approx(path_norm(llama, tokens, logits_of), rel=1e-5)
+
+
+class OwnNorm(nn.Module):
+    """Over the channels of an image, with other names, an offset and the unbiased deviation."""
+
+    def __init__(self, offset):
+        super().__init__()
+        self.offset, self.g, self.b = offset, nn.Parameter(torch.randn(3, 1, 1)), nn.Parameter(torch.randn(3, 1, 1))
+
+    def forward(self, x):
+        return (self.offset + self.g) * (x - x.mean(1, True)) / (x.std(1, keepdim=True) + 1e-6) + self.b
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_any_norm_is_its_squared_gain_and_bias(offset):
+    norm = OwnNorm(offset)
+    expected = 2 * 5 * ((offset + norm.g) ** 2 + norm.b**2).sum().item()
+    assert path_norm(norm, torch.randn(4, 3, 2, 5), call_model) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_mixture_of_equal_experts_has_the_path_norm_of_one():
+    """With weights so large that the router's scores are past float32."""
+    mixtral, llama = causal("mixtral", num_local_experts=4), causal("llama")
+    with torch.no_grad():
+        for parameter in llama.parameters():
+            parameter.normal_(std=100)
+        mixtral.load_state_dict(llama.state_dict(), strict=False)
+        for sparse, dense in zip(mixtral.model.layers, llama.model.layers, strict=True):
+            sparse.mlp.experts.gate_up_proj[:] = torch.cat([dense.mlp.gate_proj.weight, dense.mlp.up_proj.weight])
+            sparse.mlp.experts.down_proj[:] = dense.mlp.down_proj.weight
+    tokens, kernel = torch.ones(2, 3, dtype=int), mixtral.config._experts_implementation
+    expected = path_norm(llama, tokens, logits_of)
+    assert 1e100 < expected < math.inf and path_norm(mixtral, tokens, logits_of) == pytest.approx(expected)
+    assert mixtral.config._experts_implementation == kernel
+
+
+def test_capped_logits_do_not_cap_the_path_norm():
+    capped, free = causal("gemma2", initializer_range=1.0), causal("gemma2", final_logit_softcapping=None)
+    free.load_state_dict(capped.state_dict())
+    tokens = torch.ones(1, 2, dtype=int)
+    assert path_norm(capped, tokens, logits_of) == path_norm(free, tokens, logits_of) > 30 * 30
+
+
+def test_a_path_norm_that_cannot_be_had_gives_its_reason():
+    model, tokens = causal("gpt2"), torch.randint(30, (4, 6))
+
+    def picky(model, inputs):
+        assert inputs.shape[1] > 1, "too short"
+        return model(inputs).logits
+
+    for logits, reason in ((picky, "too short"), (lambda _, x: model(x).logits, "the model that it is given")):
+        found = measure(model, [(tokens[:, :-1], tokens[:, 1:])], logits, draws=1)
+        assert reason in found.attrs["notes"]["path_norm"] and np.isfinite(found["margin"])
+
+
+@pytest.mark.parametrize("form", ["tensor", "dict", "padded"])
+def test_unshifted_labels_are_refused(form):
+    tokens = torch.randint(1, 30, (4, 6), generator=torch.Generator().manual_seed(0))
+    mask = (torch.arange(6) < torch.tensor([[6], [3], [5], [4]])).long()
+    labels = tokens.masked_fill(mask == 0, -100) if form == "padded" else tokens
+    inputs = tokens if form == "tensor" else {"input_ids": tokens, "attention_mask": mask, "labels": labels}
+    with pytest.raises(InputError, match="shift"):
+        measure(causal("llama"), [(inputs, labels)], logits_of)
+
+
+def test_inputs_may_equal_the_targets_where_something_shifts():
+    model, tokens = causal("llama"), torch.randint(1, 30, (4, 6))
+    labels = tokens.index_fill(1, torch.tensor(0), -100)
+    found = measure(model, [(tokens, labels)], lambda model, x: model(x).logits.roll(1, 1), draws=1)
+    assert found["train_loss"] == pytest.approx(model(tokens, labels=tokens).loss.item(), rel=1e-5)
+
+    config = transformers.T5Config(vocab_size=30, d_model=16, d_kv=8, d_ff=20, num_layers=1, decoder_start_token_id=0)
+    copier = transformers.T5ForConditionalGeneration(config).eval()
+    for inputs in (
+        {"input_ids": tokens, "decoder_input_ids": tokens.roll(1, 1)},
+        {"input_ids": tokens - 1, "labels": tokens},
+    ):
+        check_shifted(copier, [(inputs, tokens)], logits_of)
+    with pytest.raises(InputError, match="shift"):
+        check_shifted(copier, [({"input_ids": tokens - 1, "decoder_input_ids": tokens}, tokens)], logits_of)
+
+
+def with_lora(model):
+    return peft.inject_adapter_in_model(peft.LoraConfig(r=2, target_modules=["0"], init_lora_weights=False), model)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "split",
+    [
+        lambda model: prune.l1_unstructured(model[0], "weight", 0.5),
+        lambda model: nn.utils.weight_norm(model[0]),
+        lambda model: nn.utils.spectral_norm(model[0]),
+        lambda model: nn.utils.parametrizations.weight_norm(model[0]),
+        lambda model: nn.utils.parametrizations.spectral_norm(model[0]),
+        with_lora,
+    ],
+)
+def test_a_weight_in_parts_is_measured_as_the_matrix_that_it_makes(classifier, split):
+    model, batches = classifier
+    plain = copy.deepcopy(model)
+    split(model)
+    model(batches[0][0])  # spectral norms take a step
+    plain[1].load_state_dict(model[1].state_dict())
+    plain[0].weight.data = (model.eval()[0](torch.eye(12)) - plain[0].bias).detach().T.contiguous()
+    before = model(batches[0][0])
+    names = ["path_norm", "sigma", "sigma_mag", "margin"]
+    assert list(measure(model, batches)[names]) == pytest.approx(list(measure(plain, batches)[names]), rel=2e-3)
+    assert torch.equal(model(batches[0][0]), before)

@@ -3,8 +3,10 @@
 Masks are drawn over the words of the text, not over tokens, so every model is asked about the same words.
 """
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,21 @@ from typing import Any
 import numpy as np
 import torch
 
+from genmetrics.errors import InputError
 from genmetrics.metrics.margins import IGNORED
+from genmetrics.pretrained.folders import fetched
+from genmetrics.pretrained.series import per_byte
+from genmetrics.weights.hub import WEIGHT_FILES
 
 PASSAGES, PASSAGE_WORDS = 100, 100
 MASKED_SHARE, SPAN_WORDS = 0.15, 3
 BATCH = 8
+MOST_UNKNOWN = 0.2  # of the tokens; a vocabulary for the right language leaves almost none
+LOCAL = {"local_files_only": True, "trust_remote_code": False}  # code that comes with a model is never run
+
+
+class UnscorableError(InputError):
+    """Why a model whose weights can be measured has no loss."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,7 @@ def passages(sentences: Sequence[str]) -> list[str]:
     """Runs of consecutive sentences of about PASSAGE_WORDS words, taken evenly from the whole text."""
     joined = [""]
     for sentence in sentences:
-        if len(joined[-1].split()) + len(sentence.split()) / 2 > PASSAGE_WORDS:
+        if joined[-1] and len(joined[-1].split()) + len(sentence.split()) / 2 > PASSAGE_WORDS:
             joined.append("")
         joined[-1] = f"{joined[-1]} {sentence}".strip()
     return [joined[i] for i in np.unique(np.linspace(0, len(joined) - 1, PASSAGES).astype(int))]
@@ -116,18 +128,108 @@ def passage_losses(model: Any, examples: Sequence[Example]) -> tuple[list[float]
     return nats.round(4).tolist(), counts.tolist()
 
 
-def load_language_model(folder: Path, objective: str) -> tuple[Any, Any, list[str]]:
-    """The model, its tokenizer, and the weights that the file lacks. Code that comes with a model is never run."""
+@contextmanager
+def _quiet() -> Iterator[None]:
+    from transformers import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+@_quiet()
+def load_language_model(folder: Path, objective: str) -> Any:
     import transformers
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     kind = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM", "span": "AutoModelForSeq2SeqLM"}
-    options = {"local_files_only": True, "trust_remote_code": False}
-    model, report = getattr(transformers, kind[objective]).from_pretrained(
-        folder, dtype=torch.float32, output_loading_info=True, **options
-    )
-    # ALBERT's files hold zeros under the tied name of the output bias, and transformers then leaves the two untied.
+    try:
+        model, report = getattr(transformers, kind[objective]).from_pretrained(
+            folder, dtype=torch.float32, output_loading_info=True, **LOCAL
+        )
+    except (ValueError, OSError, RuntimeError, ImportError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"transformers cannot load {folder} as a {objective} model: {cause}") from error
+    if report["missing_keys"]:
+        raise UnscorableError(f"the file lacks {min(report['missing_keys'])}")
+    # transformers leaves a pair untied where the file holds two values. That is right for a trained head, such as
+    # Flan-T5's, but ALBERT's files hold mere zeros under the tied name of the output bias.
     for tied, owner in model.get_expanded_tied_weights_keys(all_submodels=True).items():
-        model.get_parameter(tied).data = model.get_parameter(owner).data
-    return model.eval(), transformers.AutoTokenizer.from_pretrained(folder, **options), sorted(report["missing_keys"])
+        if not model.get_parameter(tied).any():
+            model.get_parameter(tied).data = model.get_parameter(owner).data
+    model.eval().requires_grad_(False)
+    if objective == "causal":
+        first, other = model(input_ids=torch.tensor([[3, 4], [3, 5]])).logits[:, 0]
+        if (first - other).abs().max() > 1e-4 * first.abs().max():
+            raise UnscorableError("the model sees the tokens that follow, so it is not causal")
+    return model
+
+
+@_quiet()
+def load_examples(folder: Path, objective: str, model: Any, texts: Sequence[str]) -> list[Example]:
+    """With the folder's tokenizer. Where there is none, transformers makes up an empty one."""
+    import transformers
+
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **LOCAL)
+        ids = np.concatenate(tokenizer(list(texts), add_special_tokens=False)["input_ids"])
+    except Exception as error:  # the tokenizers library raises Exception itself
+        raise UnscorableError(f"there is no tokenizer that loads ({type(error).__name__})") from error
+    if not len(ids) or np.mean(ids == tokenizer.unk_token_id) > MOST_UNKNOWN:
+        raise UnscorableError("there is no tokenizer with a vocabulary for this text")
+    needed = {
+        "causal": ("a start or end token", tokenizer.bos_token or tokenizer.eos_token),
+        "masked": ("a mask token", tokenizer.mask_token),
+        "span": ("T5's sentinels", "<extra_id_0>" in tokenizer.get_vocab()),
+    }
+    if not needed[objective][1]:
+        raise UnscorableError(f"the tokenizer lacks {needed[objective][0]}")
+    if objective != "causal" and not tokenizer.is_fast:
+        raise UnscorableError("the tokenizer does not say which word a token comes from")
+    if not all(re.search(r"\w", text) for text in texts):
+        raise UnscorableError("a passage has no word")
+    examples = [make_example(text, seed, objective, tokenizer, model.config) for seed, text in enumerate(texts)]
+    if max(max(one.inputs + one.targets) for one in examples) >= model.get_input_embeddings().num_embeddings:
+        raise UnscorableError("the tokenizer has tokens that the model lacks")
+    longest = max(len(one.inputs) for one in examples)
+    if 0 < (positions := getattr(model.config, "max_position_embeddings", None) or 0) < longest:
+        raise UnscorableError(f"a passage has {longest} tokens, and the model takes {positions}")
+    return examples
+
+
+def scores(model: Any, examples: Sequence[Example], objective: str, texts: Sequence[str]) -> dict[str, Any]:
+    nats, tokens = passage_losses(model, examples)
+    if not math.isfinite(sum(nats)):
+        raise UnscorableError("the model's outputs are not finite")
+    found = {"loss": sum(nats) / sum(tokens), "passage_nats": nats, "passage_tokens": tokens}
+    return found | (per_byte(nats, [len(text.encode()) for text in texts]) if objective == "causal" else {})
+
+
+@_quiet()
+def score_passages(source: str | Path, texts: Sequence[str]) -> tuple[str, list[float], list[int]]:
+    """The objective that a model's configuration implies, and the nats and scored tokens of each passage.
+
+    `source` is a Hub id, a folder, or the weights file of a folder.
+    """
+    import transformers
+
+    if (path := Path(source).expanduser()).is_file():
+        if path.name != next((name for name in WEIGHT_FILES if (path.parent / name).exists()), None):
+            raise UnscorableError("it is not the weights file of a transformers folder")
+        source = path.parent
+    with fetched(str(source), True, progress=False) as folder:
+        try:
+            config = transformers.AutoConfig.from_pretrained(folder, **LOCAL)
+        except (ValueError, OSError) as error:
+            raise UnscorableError("it has no config.json of an architecture that transformers knows") from error
+        masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
+        objective = "span" if config.is_encoder_decoder else "masked" if masked else "causal"
+        model = load_language_model(folder, objective)
+        found = scores(model, load_examples(folder, objective, model, texts), objective, texts)
+    return objective, found["passage_nats"], found["passage_tokens"]

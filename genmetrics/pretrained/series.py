@@ -4,32 +4,54 @@ pretrained/series.csv           a row per series and model, in the order of assu
 pretrained/models/ID.json       the model's revision, metrics and losses; written last
 pretrained/models/ID.csv.gz     a row per matrix
 pretrained/models/ID.npz        eigenvalues
+pretrained/edits.csv            from `genmetrics fool`: a row per model, edit and strength
+pretrained/products.csv         and two rows per model, for its heads' products
 """
 
+import difflib
 import json
+import math
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from genmetrics.errors import InputError, choose, unknown
+from genmetrics.files import digest
 from genmetrics.locations import data_file
 from genmetrics.studies.eigenvalue_files import read_spectra
 from genmetrics.studies.loading import Extra, apply_extra
-from genmetrics.tables.reading import read_cells, to_numbers
+from genmetrics.tables.reading import column_key, read_cells, to_numbers
+from genmetrics.weights.roles import block_of, roles_of
 
-SURVEY_VERSION = 1  # raise it when a change alters what is measured from the same files
+SURVEY_VERSION = 2  # raise it when a change alters what is measured from the same files
 OBJECTIVES = ("masked", "causal", "span")
 SERIES_COLUMNS = (
     "series", "model", "hub_id", "family", "objective", "size", "score", "score_name", "higher_is_better", "source_url",
+    "beyond_paper",
 )  # fmt: skip
+FLAGS = {"higher_is_better": "true", "beyond_paper": "false"}  # and what a blank means
+
+
+def _known_columns(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Other columns are the user's own business, unless one looks like a slip for a column that is absent."""
+    known = {column_key(name): name for name in SERIES_COLUMNS}
+    keys = [column_key(name) for name in cells]
+    absent = [key for key in known if key not in keys]
+    for name, key in zip(cells, keys, strict=True):
+        if key in known and keys.count(key) > 1:
+            raise InputError(f"{path} has the column {known[key]} twice.")
+        if key not in known and len(key) > 4 and difflib.get_close_matches(key, absent, cutoff=0.8):
+            raise unknown(f"column of {path.name}", name, SERIES_COLUMNS)
+    cells = cells.set_axis(keys, axis=1).loc[:, [key in known for key in keys]]
+    return cells.rename(columns=known).reindex(columns=SERIES_COLUMNS, fill_value="")
 
 
 def read_series(path: Path) -> pd.DataFrame:
     """Only `series` and `hub_id` are required."""
-    cells = read_cells(path, "hub_id")
-    cells.columns = [choose(f"column of {path.name}", name, SERIES_COLUMNS) for name in cells]
-    series = cells.reindex(columns=SERIES_COLUMNS, fill_value="")
+    series = _known_columns(read_cells(path, "hub_id"), path)
     for column in ("series", "hub_id"):
         if (blank := series[column] == "").any():
             raise InputError(f"Line {blank.idxmax()} of {path} has no {column}.")
@@ -38,23 +60,45 @@ def read_series(path: Path) -> pd.DataFrame:
     numbers = to_numbers(series[["size", "score"]], path)
     if text := [name for name in numbers if not pd.api.types.is_numeric_dtype(numbers[name])]:
         raise InputError(f"The column {text[0]} of {path} must hold numbers.")
-    higher = series["higher_is_better"].map(lambda text: choose("higher_is_better", text or "true", ["true", "false"]))
+    for flag, default in FLAGS.items():
+        series[flag] = [choose(flag, text or default, ["true", "false"]) == "true" for text in series[flag]]
+    series["objective"] = series["objective"].map(lambda text: text and choose("objective", text, OBJECTIVES))
+    objectives = series[series["objective"] != ""].drop_duplicates(["hub_id", "objective"])
+    if (second := objectives.duplicated("hub_id")).any():
+        raise InputError(f"Line {second.idxmax()} of {path} gives a model a second objective.")
     return series.assign(
         model=series["model"].where(series["model"] != "", series["hub_id"]),
         family=series["family"].where(series["family"] != "", series["series"]),
-        objective=series["objective"].map(lambda text: text and choose("objective", text, OBJECTIVES)),
-        higher_is_better=higher == "true",
         **numbers,
     ).reset_index(drop=True)
 
 
-def model_file(folder: Path, hub_id: str, suffix: str) -> Path:
-    return folder / "models" / ("--".join(Path(hub_id).parts).replace("/", "") + suffix)
+def record_files(folder: Path, hub_ids: Iterable[str]) -> dict[str, Path]:
+    """The .json of each model, stored or not. A stored one is known by the id inside it, on any operating system."""
+    stored = {Path(read_record(path)["hub_id"]).as_posix(): path for path in (folder / "models").glob("*.json")}
+    taken, files = {path.stem.lower() for path in stored.values()}, {}
+    for hub_id in hub_ids:
+        if (key := Path(hub_id).as_posix()) not in stored:
+            name = re.sub(r"[^\w.@-]+", "--", hub_id, flags=re.ASCII)[-100:].strip(".-")
+            if name != hub_id.replace("/", "--") or name.lower() in taken:
+                name = f"{name}-{digest(key)}"
+            taken.add(name.lower())
+            stored[key] = folder / "models" / f"{name}.json"
+        files[hub_id] = stored[key]
+    return files
 
 
-def read_record(folder: Path, hub_id: str) -> dict[str, Any] | None:
-    path = model_file(folder, hub_id, ".json")
-    return json.loads(path.read_bytes()) if path.exists() else None
+def read_record(path: Path) -> dict[str, Any]:
+    """Empty for a model that is not stored."""
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else {}
+    except ValueError as error:
+        raise InputError(f"{path} is damaged; restore it, or delete it to measure that model again.") from error
+
+
+def per_byte(nats: list[float], sizes: list[int]) -> dict[str, Any]:
+    """A causal model codes the whole text, so its bits per byte can be compared across tokenizers."""
+    return {"bits_per_byte": sum(nats) / math.log(2) / sum(sizes), "passage_bytes": sizes}
 
 
 def _folder(folder: str | Path | None) -> Path:
@@ -64,15 +108,22 @@ def _folder(folder: str | Path | None) -> Path:
     return found
 
 
+def _read_layers(file: Path) -> pd.DataFrame:
+    layers = pd.read_csv(file.with_suffix(".csv.gz"), converters={"layer": str})
+    return layers.assign(
+        role=layers["layer"].map(roles_of(layers["layer"])),
+        block=layers["layer"].map(block_of).astype("Int64"),
+        eigenvalues=read_spectra(file.with_suffix(".npz"))["eigenvalues"],
+    )
+
+
 def load_pretrained_layers(folder: str | Path | None = None) -> pd.DataFrame:
     """A row per measured model and matrix, with its metrics and its `eigenvalues`."""
     found = _folder(folder)
     tables = {
-        hub_id: pd.read_csv(model_file(found, hub_id, ".csv.gz")).assign(
-            eigenvalues=read_spectra(model_file(found, hub_id, ".npz"))["eigenvalues"]
-        )
-        for hub_id in read_series(found / "series.csv")["hub_id"].unique()
-        if model_file(found, hub_id, ".json").exists()
+        hub_id: _read_layers(file)
+        for hub_id, file in record_files(found, read_series(found / "series.csv")["hub_id"]).items()
+        if file.exists()
     }
     return pd.concat(tables, names=["hub_id"]).reset_index(level=0).reset_index(drop=True)
 
@@ -85,16 +136,33 @@ def load_pretrained(folder: str | Path | None = None, extra: Extra | None = None
     """
     found = _folder(folder)
     series = read_series(found / "series.csv")
-    records = [read_record(found, hub_id) or {} for hub_id in series["hub_id"]]
-    if len({record["survey_version"] for record in records if record}) > 1:
-        raise InputError(
-            f"{found} mixes versions of the survey; run `genmetrics survey` again to redo the older models."
-        )
+    files = record_files(found, series["hub_id"])
+    records = [read_record(files[hub_id]) for hub_id in series["hub_id"]]
+    sizes = next((record["passage_bytes"] for record in records if "passage_bytes" in record), None)
+    for record, objective in zip(records, series["objective"], strict=True):
+        if sizes and objective == "causal" and "passage_nats" in record and "passage_bytes" not in record:
+            record |= per_byte(record["passage_nats"], sizes)  # format 1 lacks the sizes, which are the text's
     series["order"] = series.groupby("series").cumcount()
     series["measured"] = [bool(record) for record in records]
     measured = pd.DataFrame([record | record.get("metrics", {}) for record in records])
-    table = series.join(measured.drop(columns=["hub_id", "metrics"], errors="ignore").infer_objects())
+    table = series.join(measured.drop(columns=["hub_id", "objective", "metrics"], errors="ignore").infer_objects())
+    table = table.reindex(columns=table.columns.union(["loss", "bits_per_byte"], sort=False))
     return apply_extra(table, load_pretrained_layers(folder), ["hub_id"], extra) if extra else table
+
+
+def load_fooling(folder: str | Path | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The edits and the products that `genmetrics fool` stored, for the book or in `folder`.
+
+    The first table has a row per model, edit and strength. The second has two per model: its heads, and random ones.
+    """
+    found = data_file("pretrained") if folder is None else Path(folder).expanduser() / "pretrained"
+    if not (found / "products.csv").exists():
+        raise InputError(f"{folder} holds no edits or products; give the folder that `genmetrics fool` had as --out.")
+    edits, products = (
+        pd.read_csv(path, converters={"hub_id": str, "revision": str}) if path.exists() else pd.DataFrame()
+        for path in (found / "edits.csv", found / "products.csv")
+    )
+    return edits, products
 
 
 def select_series(series: pd.DataFrame, names: list[str]) -> pd.DataFrame:

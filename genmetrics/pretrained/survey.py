@@ -3,9 +3,7 @@
 import glob
 import math
 import re
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -20,12 +18,13 @@ from genmetrics.locations import data_file, results_folder
 from genmetrics.metrics.layers import join_notes
 from genmetrics.metrics.variants import fit_variants
 from genmetrics.metrics.weights_only import analyze
+from genmetrics.pretrained.folders import fetched, local_revision
 from genmetrics.pretrained.series import (
     SURVEY_VERSION,
     load_pretrained,
-    model_file,
     read_record,
     read_series,
+    record_files,
     select_series,
 )
 from genmetrics.studies.eigenvalue_files import write_spectra
@@ -38,9 +37,6 @@ TASK_HEAD = re.compile(
     r"(^|\.)(cls|pooler|\w*predictions|\w*classifier|(\w*lm_)?head|pred_layer|qa_outputs|score|embed_out"
     r"|vocab_transform|vocab_projector)\."
 )
-TOKENIZER_FILE = re.compile(
-    r"tokenizer(_config)?\.json|special_tokens_map\.json|vocab\.(txt|json)|merges\.txt|\w+\.model"
-)
 
 
 def task_heads(source: Any) -> list[str]:
@@ -48,61 +44,44 @@ def task_heads(source: Any) -> list[str]:
     return [glob.escape(matrix.name) for matrix in load_weights(source).matrices if TASK_HEAD.search(matrix.name)]
 
 
-@contextmanager
-def _downloaded(hub_id: str, with_tokenizer: bool, scratch: Path | None) -> Iterator[tuple[Path, str]]:
-    """The model's folder and revision. With `scratch`, files go there and not to the user's cache, and are deleted."""
-    if Path(hub_id).is_dir():
-        yield Path(hub_id), ""
-        return
-    with tempfile.TemporaryDirectory(dir=scratch) as temporary:
-        cache = Path(temporary) if scratch else None
-        folder, repo = hub.download_model(hub_id, True, cache).parent, hub_id.partition("@")[0]
-        for name in hub.list_files(repo, folder.name) if with_tokenizer else []:
-            if TOKENIZER_FILE.fullmatch(name):
-                hub.download(repo, name, revision=folder.name, cache_dir=cache)
-        yield folder, folder.name
-
-
 def _run_model(folder: Path, objective: str, text: list[str]) -> tuple[dict[str, Any], float, dict[str, str]]:
-    """What needs the model to run: its losses, and its path norm."""
+    """What needs the model to run: its losses and its path norm, and the reasons for those that it lacks."""
     if not objective:
         return {}, math.nan, dict.fromkeys(["loss", "path_norm"], "the series lists no language-model objective")
-    from genmetrics.metrics.path_norm import path_norm
+    import torch
+
+    from genmetrics.metrics.path_norm import path_norm_or_reason
     from genmetrics.pretrained import heldout
 
     try:
-        model, tokenizer, missing = heldout.load_language_model(folder, objective)
-    except (ValueError, OSError) as error:
-        raise InputError(
-            f"transformers cannot load {folder} as a {objective} model: {str(error).splitlines()[0]}"
-        ) from error
-    if missing:
-        return {}, math.nan, dict.fromkeys(["loss", "path_norm"], f"the file lacks {missing[0]}")
-    examples = [
-        heldout.make_example(passage, seed, objective, tokenizer, model.config)
-        for seed, passage in enumerate(heldout.passages(text))
-    ]
-    nats, tokens = heldout.passage_losses(model, examples)
-    norm = path_norm(model, heldout.collate(examples[:1])[0], heldout.model_logits)
-    notes = {} if math.isfinite(norm) else {"path_norm": "the squared network overflows"}
-    return {"loss": sum(nats) / sum(tokens), "passage_nats": nats, "passage_tokens": tokens}, norm, notes
+        model = heldout.load_language_model(folder, objective)
+    except heldout.UnscorableError as error:
+        return {}, math.nan, dict.fromkeys(["loss", "path_norm"], str(error))
+    inputs = dict.fromkeys(["input_ids"] + ["decoder_input_ids"] * (objective == "span"), torch.tensor([[1]]))
+    norm, trouble = path_norm_or_reason(model, inputs, heldout.model_logits)
+    notes, texts = {"path_norm": trouble} if trouble else {}, heldout.passages(text)
+    try:
+        examples = heldout.load_examples(folder, objective, model, texts)
+        return heldout.scores(model, examples, objective, texts), norm, notes
+    except heldout.UnscorableError as error:
+        return {}, norm, notes | {"loss": str(error)}
 
 
-def _measure(hub_id: str, objective: str, text: list[str], store: Path, scratch: Path | None) -> None:
-    with _downloaded(hub_id, bool(objective), scratch) as (folder, revision):
+def _measure(hub_id: str, revision: str, objective: str, text: list[str], file: Path, scratch: Path | None) -> None:
+    with fetched(hub_id, bool(objective), scratch) as folder:
         heads = task_heads(folder)
-        analysis = analyze(folder, metrics="all", exclude=heads, progress=True)
         losses, norm, notes = _run_model(folder, objective, text)
+        analysis = analyze(folder, metrics="all", exclude=heads, progress=True)
     variants, variant_notes = fit_variants(analysis)
     metrics = analysis.summary.to_dict() | {"path_norm": norm} | variants
-    write_table(model_file(store, hub_id, ".csv.gz"), analysis.layers)
-    write_spectra(
-        model_file(store, hub_id, ".npz"), analysis.layers, {0: np.concatenate(list(analysis.spectra.values()))}
-    )
+    write_table(file.with_suffix(".csv.gz"), analysis.layers)
+    write_spectra(file.with_suffix(".npz"), analysis.layers, {0: np.concatenate(list(analysis.spectra.values()))})
     libraries = ["numpy"] + ["torch", "transformers"] * bool(objective)
     record = {
         "hub_id": hub_id,
-        "revision": revision,
+        "revision": revision or folder.name,
+        # A cache can hold the weights alone, so the next survey asks the Hub for the tokenizer again.
+        "objective": "" if not revision and "no tokenizer" in notes.get("loss", "") else objective,
         "survey_version": SURVEY_VERSION,
         "software": ", ".join(
             [f"genmetrics {genmetrics.__version__}", *(f"{name} {version(name)}" for name in libraries)]
@@ -113,7 +92,16 @@ def _measure(hub_id: str, objective: str, text: list[str], store: Path, scratch:
         "note": "; ".join(filter(None, [analysis.note, join_notes(notes | variant_notes)])),
         "metrics": {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()},
     }
-    write_json(model_file(store, hub_id, ".json"), record | losses)
+    write_json(file, record | losses)
+
+
+def _is_current(record: dict[str, Any], revision: str, objective: str) -> bool:
+    """A folder that is gone keeps its result, and so does a Hub id whose branch has moved."""
+    return (
+        record.get("survey_version") == SURVEY_VERSION
+        and revision in ("", record["revision"])
+        and objective in ("", record["objective"])
+    )
 
 
 def _keep_listing(store: Path, series: pd.DataFrame) -> None:
@@ -135,24 +123,32 @@ def survey(
     series = select_series(read_series(series_file or data_file("pretrained/series.csv")), list(names))
     folder = results_folder(out)
     store = folder / "pretrained"
-    models = series.drop_duplicates("hub_id")
-    todo = models[[(read_record(store, one) or {}).get("survey_version") != SURVEY_VERSION for one in models["hub_id"]]]
+    models = series.assign(objective=series.groupby("hub_id")["objective"].transform("max")).drop_duplicates("hub_id")
+    models = models.assign(revision=models["hub_id"].map(local_revision))
+    files = record_files(store, models["hub_id"])
+    todo = models[[not _is_current(read_record(files[m.hub_id]), m.revision, m.objective) for m in models.itertuples()]]
     text: list[str] = []
     if (todo["objective"] != "").any():
         require("survey", "Scoring pretrained models", "torch", "transformers")
         text = newstest2014().target
     _keep_listing(store, series)
-    if free_disk:
-        (folder / "work").mkdir(exist_ok=True)
+    if scratch := folder / "work" if free_disk else None:
+        scratch.mkdir(exist_ok=True)
+    left = set(todo["hub_id"])
     for family, members in todo.groupby("family", sort=False):
-        for hub_id, objective in members.sort_values("size", kind="stable")[["hub_id", "objective"]].to_numpy():
-            report(f"Measuring {hub_id}")
+        for model in members.sort_values("size", kind="stable").itertuples():
+            report(f"Measuring {model.hub_id}")
             try:
-                _measure(hub_id, objective, text, store, folder / "work" if free_disk else None)
+                _measure(model.hub_id, model.revision, model.objective, text, files[model.hub_id], scratch)
+                left.remove(model.hub_id)
             except hub.UnavailableError as error:
                 report(f"{error} The rest of {family} is left for another time.")
                 break
             except InputError as error:
                 report(str(error))
     table = load_pretrained(folder)
-    return table[table["series"].isin(series["series"])]
+    table = table[table["series"].isin(series["series"])]
+    outdated = table["hub_id"].isin(left) & table["measured"]
+    for hub_id in table.loc[outdated, "hub_id"].unique():
+        report(f"The stored result of {hub_id} is out of date; it stays until the model is measured again.")
+    return table.assign(measured=table["measured"] & ~outdated)

@@ -1,3 +1,7 @@
+import json
+import shutil
+from pathlib import PureWindowsPath
+
 import numpy as np
 import pytest
 import tokenizers
@@ -6,8 +10,9 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from genmetrics import InputError, analyze, load_pretrained
-from genmetrics.pretrained import heldout, survey
-from genmetrics.pretrained.series import read_series
+from genmetrics.pretrained import fooling, heldout, survey
+from genmetrics.pretrained.edits import EDITS
+from genmetrics.pretrained.series import load_fooling, load_pretrained_layers, read_series, record_files
 from genmetrics.translation.toy import toy_corpus
 
 TEXT = toy_corpus().val
@@ -72,7 +77,7 @@ def test_alberts_output_bias_is_the_trained_one(tmp_path):
     make_tokenizer(150).save_pretrained(tmp_path)
     biases = {"predictions.bias": torch.ones(150), "predictions.decoder.bias": torch.zeros(150)}
     save_file(load_file(tmp_path / "model.safetensors") | biases, tmp_path / "model.safetensors")
-    assert heldout.load_language_model(tmp_path, "masked")[0].predictions.decoder.bias.sum() == 150
+    assert heldout.load_language_model(tmp_path, "masked").predictions.decoder.bias.sum() == 150
 
 
 def test_spans_put_back_give_the_text():
@@ -121,6 +126,7 @@ def test_a_survey_from_start_to_table(fake_hub, tmp_path, monkeypatch, cli):
         ("series,hub_id,scroe\nA,a/b,1", "did you mean 'score'"),
         ("series,hub_id\n,a/b", "Line 2.*no series"),
         ("series,hub_id,objective\nA,a/b,mlm", "masked, causal"),
+        ("series,hub_id,objective\nA,a/b,causal\nB,a/b,masked", "Line 3.*second objective"),
     ],
 )
 def test_bad_series_files(tmp_path, text, message):
@@ -129,8 +135,195 @@ def test_bad_series_files(tmp_path, text, message):
         read_series(tmp_path / "s.csv")
 
 
+def test_a_series_file_with_its_own_headings_and_columns(tmp_path):
+    (tmp_path / "s.csv").write_text(
+        "Series,Hub Id,Comment,Score,Higher is better,Scores,Mode\nA,a/b,fine,3,FALSE,x,y\n"
+    )
+    row = read_series(tmp_path / "s.csv").iloc[0]
+    assert list(row[["hub_id", "score", "higher_is_better", "beyond_paper"]]) == ["a/b", 3, False, False]
+
+
+def test_every_id_has_its_own_file_inside_the_store(tmp_path):
+    ids = [
+        "a/b",
+        "a--b",
+        "A/B",
+        "../b",
+        "/a/b",
+        r"C:\a\b",
+        r"..\..\b",
+        r"\\server\b",
+        "C:b",
+        "é/b",
+        "ü/b",
+        ".",
+        "x" * 300,
+    ]
+    files = record_files(tmp_path, ids)
+    assert len({file.name.lower() for file in files.values()}) == len(ids) and files["a/b"].name == "a--b.json"
+    for file in files.values():
+        assert file.parent == tmp_path / "models" and PureWindowsPath(file.name).name == file.name
+        assert len(file.name) < 130
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, cli):
+    """Survey one model, and give its row."""
+    monkeypatch.setattr(survey, "newstest2014", lambda: TEXT)
+    monkeypatch.setattr(heldout, "PASSAGES", 4)
+
+    def run(model, objective="", *options, status=0):
+        (tmp_path / "s.csv").write_text(f"series,hub_id,objective\nA,{model},{objective}\n")
+        found, _, run.errors = cli("survey", "--series-file", tmp_path / "s.csv", "--out", tmp_path / "out", *options)
+        assert found == status, run.errors
+        return load_pretrained(tmp_path / "out").iloc[0]
+
+    return run
+
+
+def saved(folder, objective, tokenizer=True):
+    model = MODELS[objective]().eval()
+    model.save_pretrained(folder)
+    if tokenizer:
+        make_tokenizer(150).save_pretrained(folder)
+    return model
+
+
+def test_a_uniform_model_takes_its_logarithm_in_bits_for_each_token(tmp_path, run):
+    model = saved(tmp_path / "m", "causal")
+    model.transformer.ln_f.weight.data.zero_()
+    model.save_pretrained(tmp_path / "m")
+    row, texts = run(tmp_path / "m", "causal"), heldout.passages(TEXT.target)
+    tokens = sum(map(len, make_tokenizer(150)(texts)["input_ids"]))
+    assert row["bits_per_byte"] == pytest.approx(tokens * np.log2(150) / len("".join(texts).encode()), rel=1e-5)
+
+
+@pytest.mark.parametrize("objective", MODELS)
+def test_scoring_a_users_passages_finds_the_objective_quietly(tmp_path, capfd, objective):
+    saved(tmp_path, objective)
+    capfd.readouterr()
+    verbosity, texts = transformers.logging.get_verbosity(), heldout.passages(TEXT.target)[:2]
+    found, nats, tokens = heldout.score_passages(tmp_path / "model.safetensors", texts)
+    assert found == objective and sum(nats) / sum(tokens) == pytest.approx(np.log(150), abs=1)
+    assert capfd.readouterr() == ("", "") and transformers.logging.get_verbosity() == verbosity
+    with pytest.raises(InputError, match="not the weights file"):
+        heldout.score_passages(shutil.copy(tmp_path / "model.safetensors", tmp_path / "ema.safetensors"), texts)
+
+
+def test_an_untied_head_is_used(tmp_path):
+    saved(tmp_path, "span")
+    head = torch.randn(150, 16)
+    save_file(load_file(tmp_path / "model.safetensors") | {"lm_head.weight": head}, tmp_path / "model.safetensors")
+    assert torch.equal(heldout.load_language_model(tmp_path, "span").lm_head.weight, head)
+
+
+@pytest.mark.parametrize("objective", MODELS)
+def test_no_tokenizer_gives_no_loss_until_there_is_one(tmp_path, run, objective):
+    saved(tmp_path / "m", objective, tokenizer=False)
+    row = run(tmp_path / "m", objective)
+    assert np.isnan(row["loss"]) and "no tokenizer" in row["note"] and row["path_norm"] > 0 and row["pl_alpha"] > 1
+    make_tokenizer(150).save_pretrained(tmp_path / "m")
+    row = run(tmp_path / "m", objective)
+    assert row["loss"] > 0 and np.isnan(row["bits_per_byte"]) == (objective != "causal")
+
+
+@pytest.mark.parametrize(
+    ("kind", "objective", "change", "reason"),
+    [
+        ("masked", "causal", {}, "not causal"),
+        ("masked", "masked", {"mask_token": None}, "lacks a mask token"),
+        ("causal", "causal", {"eos_token": None}, "lacks a start or end token"),
+        ("causal", "causal", {"eos_token": "<far>"}, "tokens that the model lacks"),
+    ],
+)
+def test_a_loss_that_would_mean_nothing_is_not_given(tmp_path, run, kind, objective, change, reason):
+    saved(tmp_path / "m", kind, tokenizer=False)
+    tokenizer = make_tokenizer(150)
+    tokenizer.add_tokens([*(f"<{i}>" for i in range(150)), "<far>"])
+    for name, value in change.items():
+        setattr(tokenizer, name, value)
+    tokenizer.save_pretrained(tmp_path / "m")
+    row = run(tmp_path / "m", objective)
+    assert np.isnan(row["loss"]) and reason in row["note"]
+
+
+def test_only_what_changed_is_measured_again(tmp_path, run):
+    folder = tmp_path / "m"
+    saved(folder, "causal")
+    first = run(folder)
+    assert run(folder)["revision"] == first["revision"] and not run.errors
+    assert run(folder, "causal")["loss"] > 0
+
+    saved(tmp_path / "other", "causal")
+    shutil.copystat(folder / "model.safetensors", tmp_path / "other/model.safetensors")
+    shutil.copy2(tmp_path / "other/model.safetensors", folder)  # the same size and date
+    second = run(folder)["param_norm"]
+    assert second == pytest.approx(analyze(folder).summary["param_norm"]) and second != first["param_norm"]
+
+    (folder / "model.safetensors").write_bytes(b"cut")
+    assert run(folder, status=1)["param_norm"] == second and "out of date" in run.errors
+    shutil.rmtree(folder)
+    assert run(folder)["param_norm"] == second
+
+
+def test_a_missing_folder_is_not_asked_of_the_hub(fake_hub, run):
+    assert not run(r"C:\models\mine", status=1)["measured"]
+    assert "neither a folder nor a Hub id" in run.errors and not fake_hub.asked
+
+
+@pytest.mark.parametrize("options", [[], ["--free-disk"]])
+def test_a_cached_model_is_surveyed_offline(tmp_path, monkeypatch, run, options):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+    repo, commit = tmp_path / "cache/models--a--b", "c0ffee" + "0" * 34
+    saved(repo / "snapshots" / commit, "causal", tokenizer=False)
+    (repo / "refs").mkdir()
+    (repo / "refs/main").write_text(commit)
+    assert "no tokenizer" in run("a/b", "causal", *options)["note"]
+    make_tokenizer(150).save_pretrained(repo / "snapshots" / commit)
+    row = run("a/b", "causal", *options)
+    assert row["loss"] == pytest.approx(np.log(150), abs=0.2) and row["revision"] == commit
+    assert (repo / "snapshots" / commit / "model.safetensors").exists()
+
+
+def test_a_survey_in_format_1_opens_whole_and_is_brought_up_to_date(tmp_path, run):
+    folder, store = tmp_path / "run (1)", tmp_path / "out/pretrained"
+    saved(folder, "causal")
+    loss = run(folder, "causal")["loss"]
+    old = store / "models" / "--".join(["", *folder.parts[1:]])
+    for file in list((store / "models").iterdir()):
+        file.rename(old.with_name(old.name + (".csv.gz" if file.suffix == ".gz" else file.suffix)))
+    record = json.loads((file := old.with_name(f"{old.name}.json")).read_text())
+    record = {key: value for key, value in record.items() if key not in ("objective", "bits_per_byte", "passage_bytes")}
+    file.write_text(json.dumps(record | {"survey_version": 1, "revision": "", "loss": 549}))
+    (store / "series.csv").write_text(f"series,hub_id,objective\nA,{folder},causal\n")
+
+    assert load_pretrained(tmp_path / "out")["loss"][0] == 549
+    assert list(load_pretrained_layers(tmp_path / "out")["role"]).count("query") == 1
+    assert run(folder, "causal")["loss"] == loss and len(list((store / "models").iterdir())) == 3
+
+
 def test_the_stored_survey():
     table = load_pretrained()
-    assert table["hub_id"].nunique() == 51
+    assert table.query("not beyond_paper")["hub_id"].nunique() == 51
     gpt2 = table.set_index("hub_id").loc["openai-community/gpt2"]
     assert (gpt2["matrices"], len(gpt2["revision"])) == (74, 40)
+
+
+def test_fooling_starts_from_the_survey_and_leaves_the_files(tmp_path, run, monkeypatch):
+    monkeypatch.setattr(fooling, "newstest2014", lambda: TEXT)
+    monkeypatch.setattr(fooling, "EVERY_NTH_PASSAGE", 1)
+    monkeypatch.setattr(fooling, "EDITS", {name: EDITS[name] for name in ("none", "permute all", "rescale")})
+    for objective in MODELS:
+        saved(tmp_path / objective, objective)
+    surveyed = run(tmp_path / "causal", "causal")
+    with pytest.raises(InputError, match="architecture is bert"):
+        fooling.fool([str(tmp_path / name) for name in MODELS], tmp_path / "out", True, print)
+    fooling.fool([str(tmp_path / "causal")], tmp_path / "out", False, print)
+    edits, products = load_fooling(tmp_path / "out")
+    assert list(products["weights"]) == ["trained", "random"] * 2 and set(edits["revision"]) == {surveyed["revision"]}
+    assert list(edits.loc[0, ["loss", "pl_alpha"]]) == pytest.approx(list(surveyed[["loss", "pl_alpha"]]), rel=1e-5)
+    assert list(edits["output_change"] > 1e-4) == [False, True, False, False]
+    assert edits["log_norm"][3] > edits["log_norm"][0] + 0.5
+    assert edits["product_log_norm"][3] == pytest.approx(products["log_norm"][0])
+    assert run(tmp_path / "causal")["revision"] == surveyed["revision"]

@@ -1,0 +1,54 @@
+"""The folder that holds a model and its tokenizer: the user's own, or a download."""
+
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from genmetrics.errors import InputError
+from genmetrics.files import checksum, digest
+from genmetrics.weights import hub
+
+HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@.+)?")
+TOKENIZER_FILE = re.compile(
+    r"(tokenizer(_config)?|special_tokens_map|added_tokens|vocab)\.json|(vocab|merges)\.txt|bpe\.codes|[\w.]+\.model"
+)
+
+
+def local_revision(hub_id: str) -> str:
+    """What a folder holds now, by content: a copy can keep the sizes and the dates. Empty for a Hub id."""
+    folder = Path(hub_id).expanduser()
+    if not folder.is_dir():
+        return ""
+    return digest({path.name: checksum(path) for path in folder.iterdir() if path.is_file()})
+
+
+def _cached(hub_id: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    repo, _, revision = hub_id.partition("@")
+    found = (try_to_load_from_cache(repo, name, revision=revision or None) for name in hub.WEIGHT_FILES)
+    return next((Path(path).parent for path in found if isinstance(path, str)), None)
+
+
+@contextmanager
+def fetched(hub_id: str, with_tokenizer: bool, scratch: Path | None = None, progress: bool = True) -> Iterator[Path]:
+    """With `scratch`, files go there and not to the user's cache, and are deleted."""
+    if (folder := Path(hub_id).expanduser()).is_dir():
+        yield folder
+        return
+    if not HUB_ID.fullmatch(hub_id):
+        raise InputError(f"{hub_id} is neither a folder nor a Hub id.")
+    with tempfile.TemporaryDirectory(dir=scratch) as temporary:
+        cache, repo, found = Path(temporary) if scratch else None, hub_id.partition("@")[0], None
+        try:
+            found = hub.download_model(hub_id, progress, cache).parent
+            for name in hub.list_files(repo, found.name) if with_tokenizer else []:
+                if TOKENIZER_FILE.fullmatch(name):
+                    hub.download(repo, name, revision=found.name, cache_dir=cache)
+        except hub.UnavailableError:  # offline, the user's cache may hold the weights and the tokenizer
+            found = found or (_cached(hub_id) if scratch else None)
+            if found is None:
+                raise
+        yield found

@@ -26,6 +26,7 @@ sphinx:
     html_css_files: [book.css]
     mathjax_path: tex-svg-full.js
     myst_heading_anchors: 3
+    numfig_format: {figure: Figure %s}
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code

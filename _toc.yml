@@ -37,4 +37,5 @@ parts:
       - file: book/manual/api
       - file: book/manual/methods
       - file: book/manual/speed
+      - file: book/manual/glossary
       - file: book/manual/references

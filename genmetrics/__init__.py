@@ -9,44 +9,60 @@ from typing import TYPE_CHECKING, Any
 from genmetrics.errors import InputError, require
 
 if TYPE_CHECKING:
+    from genmetrics.claims.standing import scorecard
+    from genmetrics.metrics.catalogue import catalogue
     from genmetrics.metrics.fitting import fit
+    from genmetrics.metrics.stored import describe
     from genmetrics.metrics.weights_only import analyze
     from genmetrics.metrics.with_data import measure
-    from genmetrics.pretrained.series import load_pretrained
+    from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
     from genmetrics.stats.ranking import correlate
     from genmetrics.studies.loading import load_spectra, load_study
+    from genmetrics.studies.reference import load_reference
     from genmetrics.studies.runner import run_study
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "analyze",
+    "catalogue",
     "correlate",
+    "describe",
     "fit",
     "load_pretrained",
+    "load_pretrained_layers",
+    "load_reference",
     "load_spectra",
     "load_study",
     "measure",
     "run_study",
+    "scorecard",
 ]
 
 _HOMES = {
     "analyze": "metrics.weights_only",
-    "fit": "metrics.fitting",
-    "measure": "metrics.with_data",
+    "catalogue": "metrics.catalogue",
     "correlate": "stats.ranking",
-    "load_study": "studies.loading",
-    "load_spectra": "studies.loading",
+    "describe": "metrics.stored",
+    "fit": "metrics.fitting",
     "load_pretrained": "pretrained.series",
+    "load_pretrained_layers": "pretrained.series",
+    "load_reference": "studies.reference",
+    "load_spectra": "studies.loading",
+    "load_study": "studies.loading",
+    "measure": "metrics.with_data",
     "run_study": "studies.runner",
+    "scorecard": "claims.standing",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("stats", "claims", "plots", "book"):
+        return importlib.import_module(f"genmetrics.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'genmetrics' has no attribute {name!r}")
-    if name == "measure":
-        require("train", "genmetrics.measure", "torch")
+    if name in ("measure", "load_reference"):
+        require("train", f"genmetrics.{name}", "torch")
     return getattr(importlib.import_module(f"genmetrics.{_HOMES[name]}"), name)
 
 

@@ -16,13 +16,19 @@ def registry() -> dict[str, dict[str, str]]:
         return {row["file"]: row for row in csv.DictReader(file)}
 
 
+def at_hand(name: str) -> Path | None:
+    entry, folder = registry()[name], os.environ.get("GENMETRICS_DATA")
+    if not folder or not (local := Path(folder, name)).is_file():
+        return None
+    if checksum(local) != entry["sha256"]:
+        raise InputError(f"{local} does not have the expected checksum; replace it from {entry['url']}.")
+    return local
+
+
 def fetch(name: str) -> Path:
-    entry = registry()[name]
-    folder = os.environ.get("GENMETRICS_DATA")
-    if folder and (local := Path(folder, name)).is_file():
-        if checksum(local) != entry["sha256"]:
-            raise InputError(f"{local} does not have the expected checksum; replace it from {entry['url']}.")
+    if local := at_hand(name):
         return local
+    entry = registry()[name]
 
     import pooch
 

@@ -8,193 +8,237 @@
 
 # %% [markdown]
 # # Can a metric follow training?
-#
-# If a metric from the weights rose and fell with test quality during a run, you could watch it in place of a validation
-# set, and stop when it turned. This is the central experiment of {cite:t}`yang2022`. It is also the easiest to pass by
-# accident: quality mostly improves with time, and so anything that drifts one way will seem to track it.
+
+# %% [markdown] tags=["finding"]
+# **Yes, but a clock does it better.** In our runs the paper's best metric, `exp_lambda`, ranks the epochs of a run with
+# a correlation of {glue:text}`exp_lambda`, and the metrics fall into much the paper's order. Yet "a later step is
+# better", which never looks at the weights, scores {glue:text}`step`. When a model starts to overfit, the metric goes
+# on saying that it improves.
+
+# %% [markdown]
+# If a number from the weights rose and fell with test quality, you could watch it in place of a validation set, and
+# stop when it turned. That is the central experiment of {cite:t}`yang2022`. It is also the easiest to pass by accident:
+# quality mostly improves with time, so anything that drifts one way will seem to track it.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study, a folder of results, or a list of them; None takes the book's runs
 metrics = None  # names from the catalogue, or "all"; None takes the paper's 28
 target = "test_bleu"  # what the metrics should predict
 extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %%
 import pandas as pd
 
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, count, plain
-from genmetrics.chapters.passages import costs, families, leaders
-from genmetrics.locations import data_file
-from genmetrics.metrics.catalogue import METRICS, PAPER
-from genmetrics.plots.curves import tracks
-from genmetrics.plots.rankings import boxes, intervals
-from genmetrics.plots.style import label
-from genmetrics.stats import runs
-from genmetrics.stats.bootstrap import mean_estimate, mean_table, picked_estimate
-from genmetrics.stats.selection import regret
+import genmetrics
+from genmetrics import book, claims, plots, stats
 
-chapter = Chapter("time_wise", study, output, extra)
-metrics, target = chapter.metrics(metrics, PAPER), chapter.target(target)
-chapter.scale("main", "thesis")
+study = book.start("time_wise", output, study)
+runs = genmetrics.load_study(study or "main", extra)  # a row per run and epoch
+thesis = genmetrics.load_study(study or "thesis", extra)  # these vary dropout, corpus and seed too
+catalogue = genmetrics.catalogue()
+metrics = book.metrics(metrics, catalogue.query("origin == 'paper'").index, runs)
+target = book.target(target, runs)
+book.evidence(runs, thesis)
 
 # %% [markdown]
 # ## One metric, a few runs
 #
-# The paper's showcase is `e_tpl_lambda`, which should fall while BLEU rises, and rise again if a model without dropout
-# begins to overfit.
+# The paper's showcase is `e_tpl_lambda`, the rate λ at which the {term}`tail` of a {term}`spectrum` dies away. It
+# should fall while {term}`BLEU` rises, and rise again if a model without dropout begins to overfit.
 
-# %% tags=["hide-input"]
-shown = runs.trained(chapter.rows("thesis"))
-shown = runs.at_commonest(shown, "corpus", "lr_factor", "width", "depth")
-sizes = sorted(shown["samples"].unique())
-shown = shown[shown["samples"].isin(sizes[:: 1 + len(sizes) // 7])].sort_values("dropout", ascending=False)
-panels = {
-    f"{samples:,} pairs, dropout {dropout:g}": rows
-    for samples, same_size in shown.groupby("samples")
-    for dropout, rows in same_size.groupby("dropout", sort=False)
-}
-followed = "e_tpl_lambda" if "e_tpl_lambda" in metrics else metrics[0]
-chapter.figure(
-    "tracks",
-    tracks(panels, followed, target),
-    f"""{code(followed)} and {label(target)} through training, on {plain(shown["corpus"].iloc[0])} at rate factor
-    {shown["lr_factor"].iloc[0]:g}. Where there are several seeds, a band spans them. Compare the paper's Fig. 3.""",
-)
-if shown["dropout"].nunique() < 2:
-    chapter.note("The paper also compares runs with and without dropout, which these runs do not include.")
-chapter.claims(3)
+# %%
+shown = stats.trained(thesis)
+for setting in ["corpus", "lr_factor", "width", "depth"]:  # keep the commonest value of each
+    shown = shown[shown[setting] == shown[setting].mode()[0]]
+groups = {f"{m:,} pairs, dropout {p:g}": rows for (m, p), rows in shown.groupby(["samples", "dropout"])}
+
+for ax, rows in zip(plots.panels(groups, height=1.25, sharex=True), groups.values(), strict=True):
+    plots.tracks(rows, "e_tpl_lambda", target, ax=ax)
+book.figure("tracks", shown[["run", "samples", "dropout", "epoch", target, "e_tpl_lambda"]])
+
+# %% [markdown] tags=["caption"]
+# **λ falls as BLEU rises, and keeps falling when BLEU stops.** Quality and `e_tpl_lambda` through training. A line is
+# the mean over the seeds, and a band spans them. Compare the paper's Fig. 3.
+
+# %% [markdown] tags=["finding"]
+# At first sight {numref}`time_wise-tracks` is the paper's picture: the two curves mirror each other. Now look at the
+# left column, where there is no dropout. On the larger samples BLEU peaks early and then sags, and λ does not turn with
+# it. It has no way to: as [](controls.ipynb) shows, it is mostly the size of the weights read backwards, and nothing in
+# this training makes the weights shrink.
+
+# %%
+book.verdicts(claims.judge("lambda_tracks_training", study))
 
 # %% [markdown]
 # ## Every metric, every run
 #
-# For each run we take Spearman's rank correlation between a metric and the target over the epochs. The sign is set so
-# that positive means the metric points the way that its authors intend: smaller for a better model, or for a smaller
-# generalization gap. The gap is BLEU on training pairs less BLEU on test pairs.
+# For each run we rank its epochs twice, by a metric and by quality, and ask how well the two orders agree. The
+# {term}`correlation <signed correlation>` is signed so that +1 means that the metric always points the way that its
+# authors intend. We do the same for the {term}`generalization gap`, which the older metrics were designed to predict.
 #
-# Four baselines in grey compete with the metrics: a later step, a larger norm, a lower training loss and a lower
-# validation loss.
+# Four {term}`baselines <baseline>` compete too: a later step, a larger norm, and a lower training or validation loss.
 
 # %%
-rows = chapter.rows("main")
-competitors = list(dict.fromkeys([*metrics, "step", "larger_norm", "train_loss", "val_loss"]))
-quality, gap = (runs.in_time(rows, competitors, column) for column in (target, "gap"))
+competitors = [*metrics, "step", "larger_norm", "train_loss", "val_loss"]
+rho = stats.in_time(runs, competitors, target)  # a row per run, a column per metric
+rho_gap = stats.in_time(runs, competitors, "gap")
 
-# %% tags=["hide-input"]
-published = pd.read_csv(data_file("published/time_wise.csv"), index_col="metric")
-chapter.figure(
-    "ranking",
-    boxes({label(target): quality, label("gap"): gap}, marks={label(name): published[name] for name in published}),
-    f"""The correlation in time of each metric with {label(target)} and with the gap, over {count(len(quality), "run")}.
-    A dot is the median, a bar the middle half and a line 90% of the runs. Crosses are the medians of the paper's Fig.
-    4, which a model read off the plot to about ±0.02.""",
-)
-chapter.store(
-    "ranking", pd.concat({target: mean_table(quality), "gap": mean_table(gap)}).reset_index(names=["target", "metric"])
-)
+clusters = ["samples", "lr_factor"]  # the intervals speak for other sample sizes and rates
+scores = stats.summary(rho, clusters)
+scores.head(7).round(2)
 
-# %% tags=["remove-input"]
-later = mean_estimate(quality["step"])
-top = quality[metrics].mean().idxmax()
-ahead = mean_estimate(quality[top] - quality["step"])
-standing = "ahead of" if ahead.low > 0 else "behind" if ahead.high < 0 else "not clearly apart from"
-chapter.say(f"""
-    The highest mean correlations with {label(target)} belong to {leaders(chapter, target, quality)}; brackets hold 95%
-    intervals. The mean is {families(chapter, target, quality)}. Against the gap it is {families(chapter, "gap", gap)}.
+# %%
+left, right = plots.panels([target, "gap"], sharey=True)
+plots.boxes(rho, ax=left)
+plots.boxes(rho_gap, ax=right)
+book.figure("ranking", {target: rho, "gap": rho_gap})
 
-    "Later is better" needs no weights and scores {chapter.quote(f"{target}.step", later)}. The best metric,
-    {code(top)}, is {standing} that baseline: the difference is {chapter.quote("best_less_step", ahead)}.
-""")
-both = pd.DataFrame({"ours": quality.median(), "theirs": published["test_bleu"]}).dropna()
-if target == "test_bleu" and len(both) > 3:
-    differences = (both["ours"] - both["theirs"]).abs()
-    furthest = differences.idxmax()
-    chapter.say(f"""
-        Our medians rank the {len(both)} metrics with a correlation of
-        {chapter.quote("agreement_with_paper", both.corr("spearman").iloc[0, 1])} to the paper's order, and
-        {chapter.quote("same_sign_as_paper", (both.prod(axis=1) > 0).sum(), ".0f")} of them have the paper's sign. The
-        largest disagreement is {code(furthest)}, at {chapter.quote(f"median.{furthest}", both["ours"][furthest])} here
-        and {chapter.quote(f"paper.{furthest}", both["theirs"][furthest], source="published")} there.
-    """)
+# %% [markdown] tags=["caption"]
+# **Shape beats scale, and every baseline beats shape.** The correlation in time with quality and with the gap. A dot is
+# the mean over the runs, a bar holds half of them and a line 90%. Compare the paper's Fig. 4.
 
-# %% [markdown]
-# A correlation near −1 is not a failure to predict. It is a good prediction with the sign reversed. The next two claims
-# are therefore judged twice: with the paper's sign, and with the sign that each metric shows in the other runs.
-
-# %% tags=["remove-input"]
-chapter.claims(4, 5)
-
-# %% [markdown]
-# ## The metrics that only the thesis has
+# %% [markdown] tags=["finding"]
+# Leave out the grey rows and {numref}`time_wise-ranking` says what the paper says. The
+# {term}`shape metrics <shape metric>` are on the right side of zero, led by `exp_lambda` at {glue:text}`exp_lambda_ci`,
+# and all the {term}`scale metrics <scale metric>` are on the wrong side.
 #
-# {cite:t}`kunani2022` repeats the experiment with ten more metrics, on runs that also vary the dropout, the corpus and
-# the seed.
+# But look at how wrong they are. `log_norm` scores {glue:text}`log_norm`. A forecaster who is wrong every day is as
+# good as one who is always right, once you know. Read backwards, as `larger_norm`, it beats every shape metric, and it
+# ties with the step count: the norm simply grows in every epoch of every run. The right panel is the left one in a
+# mirror for the same reason, since the gap grows with time as well.
+#
+# So "shape beats scale" is a statement about a sign. We judge it twice: with the paper's sign, and with the sign that
+# each metric shows in the other runs.
 
-# %% tags=["hide-input"]
-added = [name for name, metric in METRICS.items() if metric.origin == "thesis"]
-in_thesis = runs.in_time(chapter.rows("thesis"), [*added, "pl_alpha", "e_tpl_beta", "e_tpl_lambda", "step"], target)
-chapter.figure(
-    "thesis-ranking",
-    boxes({label(target): in_thesis}),
-    f"""The correlation in time for the thesis's ten metrics and its three fitted ones, over
-    {count(len(in_thesis), "run")}. Compare its Fig. 4.2.""",
-)
-chapter.say(f"""
-    The highest means belong to {leaders(chapter, "thesis", in_thesis, "thesis")}. "Later is better" scores
-    {chapter.quote("thesis.step", mean_estimate(in_thesis["step"]), source="thesis")}.
-""")
-kinds = in_thesis[["step", "e_tpl_lambda", "pl_alpha", "e_tpl_beta"]].groupby(["corpus", "dropout"])
-if kinds.ngroups > 1:
-    chapter.say("One mean over such different runs could hide a difference between them, so here are the means apart.")
-    chapter.table("by-corpus", kinds.size().to_frame("runs").join(kinds.mean().round(2)).reset_index(), form=".2f")
-chapter.claims(16)
+# %%
+book.verdicts(claims.judge(["shape_leads_in_time", "scale_follows_gap_in_time"], study))
+
+# %% [markdown]
+# ## Is this the paper's result?
+#
+# Our models are tiny, so it is fair to ask whether we are looking at the same thing. The paper reports a median for
+# each metric. Here are its medians against ours.
+
+# %%
+medians = pd.DataFrame({"paper's median": book.published("time_wise")["test_bleu"], "our median": rho.median()})
+medians = medians.dropna().join(catalogue["family"])
+
+ax = plots.scatter(medians, "paper's median", "our median", by="family")
+ax.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+book.figure("paper", medians)
+
+# %% [markdown] tags=["caption"]
+# **Far smaller models put the metrics in much the same order.** Each point is a metric's median
+# correlation in time. A model read the paper's values off its Fig. 4a, to about ±0.02.
+
+# %% [markdown] tags=["finding"]
+# The two orders in {numref}`time_wise-paper` correlate at {glue:text}`agreement`, and {glue:text}`same_sign` of the 28
+# metrics have the paper's sign. The point far down on the right is `inverse_margin`, which [behaves
+# differently](margins.ipynb) in models that can memorise their data. So we do not dispute the paper's measurements.
+# What we add is the grey rows.
+
+# %% [markdown]
+# ## How much depends on the fit?
+#
+# A tail can be fitted in more than one defensible way ([](spectra.ipynb)). The papers start it at the spectrum's
+# `peak`. One can also start at the `median`, or follow the paper's equations to the letter (`textbook`).
+
+# %%
+fitted = ["exp_lambda", "e_tpl_lambda", "exp_lambda_scaled", "pl_alpha", "e_tpl_beta", "e_tpl_ks_distance"]
+rules = ["peak", "median", "textbook"]
+by_rule = pd.DataFrame({rule: stats.in_time(stats.under_rule(runs, rule), fitted, target).mean() for rule in rules})
+book.table("rules", by_rule.rename_axis("metric"), ".2f")
+
+# %% [markdown] tags=["finding"]
+# The two rates point the right way however they are fitted, and the median rule makes them almost perfect clocks. The
+# metrics that measure shape alone are another matter. Under `textbook`, `pl_alpha` goes from {glue:text}`alpha_peak` to
+# {glue:text}`alpha_textbook`, and `exp_lambda_scaled` from {glue:text}`scaled_peak` to {glue:text}`scaled_textbook`.
+# On matrices this small, whether the tail "gets heavier" depends on a choice that few papers state.
+
+# %% [markdown]
+# ## The thesis's version
+#
+# {cite:t}`kunani2022` repeats the experiment with 38 metrics, on runs that also vary the dropout, the corpus and the
+# seed.
+
+# %%
+everything = catalogue.query("origin != 'control'").index
+rho_thesis = stats.in_time(thesis, [*everything, "step"], target)
+plots.boxes(rho_thesis)
+book.figure("thesis-ranking", rho_thesis)
+
+# %% [markdown] tags=["caption"]
+# **Ten more metrics bring no new leader.** The correlation in time of all 38 metrics, on the runs that follow the
+# thesis's design. Compare its Fig. 4.2.
+
+# %% [markdown] tags=["finding"]
+# The thesis finds that the power law's exponent α follows training better than the truncated law's β, where the paper
+# has the reverse. Under the papers' convention we side with the thesis. But that convention does not let β go below 1,
+# and {glue:text}`at_limit` of our fits sit at exactly that limit, so β can hardly follow anything. Set it free, as
+# `textbook` does, and the difference vanishes.
+
+# %%
+book.verdicts(claims.judge("alpha_beats_beta_in_time", study))
 
 # %% [markdown]
 # ## Stopping early by a metric
 #
-# A correlation does not say what it costs to act on a metric. So let each one choose an epoch of each run, the one at
-# which it looks best, and count what is lost against the run's true best epoch. A run that is still improving when it
-# ends leaves nothing to gain. Runs without dropout overfit sooner, so they get a panel of their own.
+# A correlation does not say what it costs to act on a metric. So let each one keep the epoch at which it looks best,
+# and count what is lost against the run's true best epoch: its {term}`regret`. Runs without dropout overfit sooner, so
+# they get a panel of their own.
 
 # %%
-lost, unregularised = (
-    regret(runs.trained(table), competitors, target, ["run", *runs.SETTINGS])
-    for table in (rows, chapter.rows("thesis").query("dropout == 0"))
-)
-apart = len(unregularised) > 0 and not unregularised.index.equals(lost.index)
+suites = {"all runs": runs, "no dropout": thesis[thesis["dropout"] == 0]}
+lost = {name: stats.regret(stats.trained(rows), competitors, target, among="epoch") for name, rows in suites.items()}
+costs = {name: stats.summary(table, clusters, limits=(0, float("inf")))[::-1] for name, table in lost.items()}
 
-# %% tags=["hide-input"]
-tables = {count(len(lost), "run"): mean_table(lost)}
-if apart:
-    tables[f"{count(len(unregularised), 'run')}, no dropout"] = mean_table(unregularised)
-chapter.figure(
-    "early-stopping",
-    intervals(tables, f"{label(target)} lost", limits=None, ascending=True),
-    f"The mean {label(target)} lost by keeping the epoch that each metric prefers, with 95% intervals.",
-)
+for ax, table in zip(plots.panels(costs, sharey=True), costs.values(), strict=True):
+    plots.intervals(table, f"{target} lost", limits=None, ax=ax)
+book.figure("early-stopping", costs)
 
-# %% tags=["remove-input"]
-chapter.say(f"""
-    Keeping the last epoch loses {chapter.quote("regret.step", mean_estimate(lost["step"]))}, while
-    {costs(chapter, "regret", lost)}.
-""")
-if apart:
-    cheapest = unregularised[metrics].mean().idxmin()
-    gain = picked_estimate(unregularised["step"] - unregularised[cheapest], len(metrics))
-    chapter.say(f"""
-        Without dropout the last epoch loses
-        {chapter.quote("regret.no_dropout.step", mean_estimate(unregularised["step"]), source="thesis")}, while
-        {costs(chapter, "regret.no_dropout", unregularised, "thesis")}. That metric was picked from {len(metrics)} on
-        these very runs. Allowing for that, and counting each sample size and rate once, its gain over the last epoch is
-        {chapter.quote("regret.no_dropout.gain", gain, source="thesis")}:
-        {"a clear gain" if gain.low > 0 else "no clear gain"}.
-    """)
+# %% [markdown] tags=["caption"]
+# **No metric clearly beats keeping the last epoch.** The mean quality lost by keeping the epoch that each metric
+# prefers, with 95% intervals. The row `step` always keeps the last.
+
+# %% [markdown] tags=["finding"]
+# With dropout there is little to gain ({numref}`time_wise-early-stopping`): keeping the last epoch loses only
+# {glue:text}`last_lost` BLEU. Without dropout it loses {glue:text}`bare_last_lost`, and that is where a metric could
+# earn its keep. The best of the 28 saves {glue:text}`gain_ci` BLEU, once the interval allows for our having picked it
+# afterwards. The validation loss is no cure either: it turns upwards long before BLEU does, and loses
+# {glue:text}`bare_val_lost`.
+#
+# **What to do.** To stop a run, score a few hundred held-out examples with the measure that you care about. A falling
+# λ tells you that training is going on, which you knew.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    book.quote(**{name: scores.loc[name] for name in ("exp_lambda", "step", "log_norm")})
+    book.check(scores["value"][metrics].idxmax() == "exp_lambda", "exp_lambda leads the metrics.")
+    book.check(set(scores.index[:4]) == set(competitors[-4:]), "Every baseline beats shape.")
+    book.check(stats.trained(runs).groupby("run")["log_norm"].diff().min() > 0, "The norm grows in every epoch.")
+    book.quote(agreement=medians.corr("spearman", numeric_only=True).iloc[0, 1])
+    book.quote(".0f", same_sign=(medians["paper's median"] * medians["our median"] > 0).sum())
+    for key, name in (("alpha", "pl_alpha"), ("scaled", "exp_lambda_scaled")):
+        book.quote("+.2f", **{f"{key}_{rule}": by_rule[rule][name] for rule in ("peak", "textbook")})
+        book.check(by_rule["textbook"][name] < 0 < by_rule["peak"][name], f"{name} changes sign under textbook.")
+    book.check(rho_thesis[everything].mean().idxmax() in metrics, "Ten more metrics bring no new leader.")
+    book.quote(".0%", thesis, at_limit=stats.trained(thesis)["e_tpl_beta_at_limit"].mean())
+    bare, cost = lost["no dropout"], costs["no dropout"]
+    gain = stats.mean(bare["step"] - bare[bare[metrics].mean().idxmin()], clusters, candidates=len(metrics))
+    book.quote(last_lost=costs["all runs"].loc["step"])
+    book.quote(source=thesis, bare_last_lost=cost.loc["step"], bare_val_lost=cost.loc["val_loss"], gain=gain)
+    book.check((medians["paper's median"] - medians["our median"]).idxmax() == "inverse_margin", "It is the outlier.")
+    epochs = suites["no dropout"].set_index("epoch").groupby("run")
+    book.check((epochs[target].idxmax() - epochs["val_loss"].idxmin()).mean() > 3, "The loss turns long before BLEU.")
+    book.check(gain.low < 0, "No metric clearly beats keeping the last epoch.")
 
 # %% [markdown]
-# ## On your own runs
+# ## Rerun it
 #
-# To add a metric of your own to the ranking, see [the manual](../book/manual/rerun.md#rank-a-new-metric).
-
-# %% tags=["remove-input"]
-chapter.finish()
+# On [your own runs](../book/manual/studies.md), or with [a metric of your
+# own](../book/manual/rerun.md#rank-a-new-metric):
+#
+# ```bash
+# papermill notebooks/time_wise.ipynb out.ipynb -p study results -p extra mine.py -p output figures
+# ```

@@ -23,6 +23,8 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: make book BOOK_OPTIONS="-W --keep-going"
+        env:
+          GENMETRICS_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
       - uses: actions/upload-pages-artifact@v3
         with:
           path: _build/html

@@ -18,7 +18,7 @@ from typing import Any
 
 import jupytext
 import nbformat
-from docutils import nodes
+from pages import page_cells
 from sphinx.application import Sphinx
 from sphinx.util import logging
 
@@ -26,6 +26,7 @@ import genmetrics
 from genmetrics.metrics.catalogue import as_list
 
 logger = logging.getLogger(__name__)
+REPOSITORY = "GENMETRICS_REPOSITORY"  # its address, which the publishing workflow puts in the environment
 
 
 def _work(app: Sphinx) -> Path:
@@ -69,7 +70,7 @@ def _execute(script: Path, root: Path, work: Path, studies: list[str], shared: s
     done = subprocess.run(
         [sys.executable, runner, source, work / f"{script.stem}.ipynb", json.dumps(parameters)],
         cwd=root,
-        env=os.environ | {"OMP_NUM_THREADS": "1"},
+        env=os.environ | {"OMP_NUM_THREADS": "1", "GENMETRICS_BUILD": "1"},
         capture_output=True,
         text=True,
     )
@@ -98,27 +99,18 @@ def use_executed(app: Sphinx, name: str, source: list[str]) -> None:
     if not name.startswith("notebooks/"):
         return
     notebook = nbformat.read(_work(app) / f"{Path(name).name}.ipynb", 4)
-    cells = []
-    for cell in notebook.cells:
-        tags = cell.metadata.get("tags", [])
-        if "injected-parameters" in tags:
-            continue
-        if "parameters" in tags:
-            tags.append("hide-input")
-            cell.metadata["mystnb"] = {"code_prompt_show": "Show parameters", "code_prompt_hide": "Hide parameters"}
-        cells.append(cell)
-    notebook.cells = cells
+    results = Path(os.path.relpath(_work(app) / "results", Path(app.srcdir, "notebooks")))
+    notebook.cells = page_cells(notebook, Path(name).name, results, os.environ.get(REPOSITORY, ""))
     source[0] = nbformat.writes(notebook)
 
 
-def describe_images(app: Sphinx, doctree: Any) -> None:
-    """MyST-NB does not carry an output's alternative text over to the page."""
-    if app.env.docname.startswith("notebooks/"):
-        notebook = nbformat.read(_work(app) / f"{Path(app.env.docname).name}.ipynb", 4)
-        outputs = [o for cell in notebook.cells for o in cell.get("outputs", []) if "image/png" in o.get("data", {})]
-        images = [image for image in doctree.findall(nodes.image) if image.parent.get("mime_type") == "image/png"]
-        for image, output in zip(images, outputs, strict=True):
-            image["alt"] = output.metadata.get("image/png", {}).get("alt", "")
+def link_repository(app: Sphinx, config: Any) -> None:
+    if address := os.environ.get(REPOSITORY):
+        config.html_theme_options |= {
+            "repository_url": address,
+            "use_repository_button": True,
+            "use_issues_button": True,
+        }
 
 
 def drop_thebe(app: Sphinx, name: str, template: str, context: dict[str, Any], doctree: Any) -> None:
@@ -142,7 +134,7 @@ def setup(app: Sphinx) -> dict[str, Any]:
     app.add_config_value("genmetrics_study", None, "env", [str, list])
     app.connect("env-get-outdated", run_stale)
     app.connect("source-read", use_executed)
-    app.connect("doctree-read", describe_images)
+    app.connect("config-inited", link_repository, priority=100)
     app.connect("html-page-context", drop_thebe, priority=900)
     app.connect("build-finished", publish)
     return {"parallel_read_safe": True}

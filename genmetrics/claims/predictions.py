@@ -10,13 +10,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from genmetrics.claims.rules import Finding, Findings, register
+from genmetrics.claims.rules import FIT_RULES, Finding, Findings, register
 from genmetrics.stats.intervals import Estimate, mean
 from genmetrics.stats.runs import family, final_values, in_slices, in_time, others, trained, under_rule
 
 prediction = partial(register, "prediction")
 BLEU, SEEDS = "test_bleu", ["seed"]
-FIT_RULES = ("peak", "median", "textbook")
 EXPONENTS = ["pl_alpha", "pl_alpha_textbook", "hill_alpha"]  # three readings of how light a tail is
 
 

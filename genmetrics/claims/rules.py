@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from genmetrics.stats.intervals import Estimate
 
 HOLDS, FAILS, OPEN = "holds", "does not hold", "inconclusive"
+FIT_RULES = ("peak", "median", "textbook")  # every claim about a fit is judged under all three
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from genmetrics.errors import unknown
 
 
@@ -96,6 +98,8 @@ BASELINES = {
         "width",
         "depth",
         "lr_factor",
+        "weight_decay",
+        "init_scale",
         "larger_norm",
         "train_loss",
         "val_loss",
@@ -138,6 +142,11 @@ def resolve(names: str | Iterable[str]) -> list[str]:
         if metric is None or metric.name not in METRICS:
             raise unknown("metric", name, METRICS)
     return list(dict.fromkeys(metric.name for metric in found.values() if metric))
+
+
+def catalogue() -> pd.DataFrame:
+    """A row per metric: its `family`, what it `needs`, its `equation` in TeX, its `origin` and its direction."""
+    return pd.DataFrame(map(vars, _ALL)).set_index("name").rename_axis("metric")
 
 
 def needing_only(*available: str) -> list[str]:

@@ -1,14 +1,14 @@
 """One visual language: the colours of the families, the size of a figure, and plain-text labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import matplotlib
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from genmetrics.metrics.catalogue import lookup
@@ -21,8 +21,10 @@ FAMILY_COLOURS = {
     "baseline": "#767676",
     "yours": "#009E73",
 }
+DISTINCT = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"]
 INK, FAINT = "#222222", "#c4c4c4"
-WIDTH = 6.4  # inches; at this width 10-point text is still legible on a phone
+WIDTH = 5.2  # inches; across a phone 390 pixels wide, 9-point text is then over 9 pixels high
+OURS = "genmetrics"  # the label of a figure that `panels` made, whose size and legend a plot may set
 LABELS = {
     "test_bleu": "test BLEU",
     "train_bleu": "training BLEU",
@@ -32,13 +34,17 @@ LABELS = {
     "gap": "generalization gap",
     "samples": "sample size",
     "lr_factor": "rate factor",
+    "weight_decay": "weight decay",
+    "init_scale": "initial scale",
+    "test_loss": "test loss",
+    "val_loss": "validation loss",
     "margin": "margin γ",
     "sigma": "σ",
     "sigma_mag": "σ′",
 }
 RC: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar sign in a user's name stays a dollar sign
-    "font.size": 10,
+    "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -48,9 +54,7 @@ RC: dict[Any, Any] = {
     "ytick.labelsize": 9,
     "legend.fontsize": 9,
     "legend.frameon": False,
-    "figure.constrained_layout.use": True,
-    "savefig.dpi": 170,
-    "savefig.facecolor": "white",
+    "legend.title_fontsize": 9,
 }
 styled = matplotlib.rc_context(RC)  # a decorator; the caller's settings are left alone
 
@@ -68,7 +72,7 @@ def spread_out(values: pd.Series) -> tuple[pd.Series, str]:
 
 
 def level(value: Any) -> str:
-    return f"{value:,.10g}" if isinstance(value, int | float | np.number) else str(value)
+    return f"{value:,.10g}" if isinstance(value, int | float | np.number) else shown(str(value))
 
 
 def family_of(name: str) -> str:
@@ -81,18 +85,42 @@ def colour_of(name: str) -> str:
 
 
 def ramp(levels: Sequence[Any]) -> dict[Any, Any]:
-    """Colours for ordered groups, dark to light."""
+    """Colours for ordered groups, dark to light. Metrics and other names get colours that are easy to tell apart."""
+    if set(levels) <= set(FAMILY_COLOURS):
+        return {name: FAMILY_COLOURS[name] for name in levels}
+    if len(levels) <= len(DISTINCT) and all(isinstance(name, str) for name in levels):
+        return dict(zip(levels, DISTINCT, strict=False))
     return dict(zip(levels, matplotlib.colormaps["viridis"](np.linspace(0, 0.8, len(levels))), strict=True))
 
 
-def panels(count: int, columns: int = 2, height: float = 2.2, **options: Any) -> tuple[Figure, list[Axes]]:
-    columns = max(1, min(columns, count))
-    rows = math.ceil(count / columns)
-    figure = Figure((WIDTH, 0.6 + height * rows))
+@styled
+def panels(titles: int | Iterable[str], columns: int = 2, height: float = 1.9, **options: Any) -> list[Axes]:
+    """A new figure of the book's width, and its axes: so many, or one for each title.
+
+    `height` is that of a row, in inches. `options`, such as `sharey=True`, go to Matplotlib's `subplots`.
+    """
+    names = [""] * titles if isinstance(titles, int) else list(titles)
+    columns = max(1, min(columns, len(names)))
+    rows = max(1, math.ceil(len(names) / columns))
+    figure = plt.figure(figsize=(WIDTH, 0.5 + height * rows), dpi=120, layout="constrained", facecolor="white")
+    figure.set_label(OURS)
     axes = list(figure.subplots(rows, columns, squeeze=False, **options).flat)
-    for spare in axes[count:]:
+    for spare in axes[len(names) :]:
         spare.remove()
-    return figure, axes[:count]
+    for one, title in zip(axes, names, strict=False):
+        one.set_title(label(title))
+        one.tick_params(labelsize=9)
+    return axes[: len(names)]
+
+
+def own_axes(ax: Axes | None, height: float = 2.7) -> Axes:
+    return ax or panels(1, height=height)[0]
+
+
+def name_axes(ax: Axes, x: str, y: str) -> None:
+    """Where panels share the vertical axis, only the first of a row names it."""
+    inner = len(ax.get_shared_y_axes().get_siblings(ax)) > 1 and not ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
+    ax.set(xlabel=x, ylabel="" if inner else y)
 
 
 def log_axis(axes: Axes, which: str) -> None:
@@ -108,19 +136,30 @@ def log_axis(axes: Axes, which: str) -> None:
     axis.set_minor_formatter(FuncFormatter(minor))
 
 
-def legend_above(figure: Figure, title: str = "", columns: int = 5) -> None:
-    """One legend for all panels."""
+def legend(ax: Axes, title: str = "") -> None:
+    """One legend above all panels of a figure of ours, or else one inside the axes."""
+    figure: Any = ax.figure
+    ours = figure.get_label() == OURS
     entries = {
-        text: handle for axes in figure.axes for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)
+        artist.get_label(): artist
+        for one in (figure.axes if ours else [ax])
+        for artist in one.get_legend_handles_labels()[0]
     }
-    if entries:
-        columns = math.ceil(len(entries) / math.ceil(len(entries) / columns))
-        figure.legend(
-            entries.values(),
-            entries,
-            title=title or None,
-            loc="outside upper center",
-            ncols=columns,
-            columnspacing=1.2,
-            handletextpad=0.4,
-        )
+    if not entries:
+        return
+    labels = list(entries)
+    if not ours:
+        ax.legend(entries.values(), labels, title=title or None)
+        return
+    figure.legends.clear()
+    columns = max(1, 68 // (max(map(len, labels)) + 5))
+    columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
+    figure.legend(
+        entries.values(), labels, title=title or None, loc="outside upper center", ncols=columns,
+        columnspacing=1.0, handletextpad=0.4, handlelength=1.5,
+    )  # fmt: skip
+
+
+def shown(text: str) -> str:
+    """Matplotlib leaves a label that starts with an underscore out of a legend; a zero-width space keeps it in."""
+    return f"\u200b{text}" if text.startswith("_") else text

@@ -1,1 +1,43 @@
-"""A table becomes correlations and verdicts."""
+"""From a table of runs or models to correlations, intervals and regrets. Each function takes and gives plain tables."""
+
+from genmetrics.stats.correlation import correlations, oriented, pooled
+from genmetrics.stats.intervals import Estimate, mean, summary
+from genmetrics.stats.runs import (
+    around_peak,
+    family,
+    final_values,
+    in_slices,
+    in_time,
+    normalised,
+    trained,
+    under_rule,
+    untrained,
+)
+from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
+from genmetrics.stats.series import in_series
+from genmetrics.stats.trends import optima, simpson_test
+
+__all__ = [
+    "Estimate",
+    "around_peak",
+    "correlations",
+    "family",
+    "final_values",
+    "granulated_kendall",
+    "in_series",
+    "in_slices",
+    "in_time",
+    "mean",
+    "normalised",
+    "optima",
+    "oriented",
+    "pooled",
+    "regret",
+    "seed_agreement",
+    "sign_errors",
+    "simpson_test",
+    "summary",
+    "trained",
+    "under_rule",
+    "untrained",
+]

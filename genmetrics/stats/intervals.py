@@ -4,7 +4,7 @@ A resample is a row of weights, so a statistic is computed for all resamples at 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,3 +72,16 @@ def mean(values: pd.Series, clusters: Sequence[str], limits: Limits = UNLIMITED,
         return Estimate(math.nan)
     resamples = resample(values.index.to_frame(index=False), clusters)
     return resamples.estimate(resamples.mean(values), limits, candidates)
+
+
+def as_table(found: Mapping[str, Estimate]) -> pd.DataFrame:
+    return pd.DataFrame(map(vars, found.values()), pd.Index(found, name="metric"), ["value", "low", "high", "n"])
+
+
+def summary(table: pd.DataFrame, clusters: Sequence[str], limits: Limits = (-1, 1)) -> pd.DataFrame:
+    """`mean` of each column, as a row of `value`, `low`, `high` and `n`, the highest first.
+
+    The default `limits` are a correlation's.
+    """
+    found = as_table({name: mean(table[name], clusters, limits) for name in table})
+    return found.sort_values("value", ascending=False, kind="stable")

@@ -1,18 +1,24 @@
 """Stored runs as tables."""
 
-from collections.abc import Callable, Iterable, Mapping
+import gzip
+import io
+import zlib
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError, unknown
+from genmetrics.files import digest
 from genmetrics.locations import data_folders, results_folder
+from genmetrics.metrics.stored import Extra, apply_extra
 from genmetrics.studies.eigenvalue_files import read_spectra
 from genmetrics.studies.pool import OPTIONAL_SETTINGS, Pool, blown_up, read_manifest, read_rows
 
 Studies = str | Path | Iterable[str | Path]
-Extra = Mapping[str, Callable[[np.ndarray], float]]
 
 
 def _manifests(study: str | Path) -> list[Path]:
@@ -33,9 +39,22 @@ def _manifests(study: str | Path) -> list[Path]:
     raise unknown("study or folder", name, sorted(known))
 
 
+def _names(studies: Studies) -> list[str | Path]:
+    return [studies] if isinstance(studies, str | Path) else list(studies)
+
+
+def progress(studies: Studies) -> tuple[int, int]:
+    """How many runs are stored, and how many there are in all. A study without results gives two zeros."""
+    try:
+        stored, planned = _stored_runs(studies)
+    except InputError:
+        return 0, 0
+    return len(stored), planned
+
+
 def _stored_runs(studies: Studies) -> tuple[dict[str, Pool], int]:
     """The pool of each finished run, each run once, and how many runs the studies have in all."""
-    names = [studies] if isinstance(studies, str | Path) else list(studies)
+    names = _names(studies)
     listed = [
         (key, Pool(path.resolve().parent.parent))
         for name in names
@@ -54,17 +73,16 @@ def load_spectra(study: Studies) -> pd.DataFrame:
     return pd.concat(tables, names=["run"]).reset_index(level=0).reset_index(drop=True)
 
 
-def apply_extra(table: pd.DataFrame, spectra: pd.DataFrame, keys: list[str], extra: Extra) -> pd.DataFrame:
-    """Add each function's mean over the matrices that give it a finite value."""
-    values = spectra[keys].copy()
-    for name, function in extra.items():
-        if name in table:
-            raise InputError(f"The new metric {name!r} has the name of a stored column; call it something else.")
-        results = [function(eigenvalues.copy()) for eigenvalues in spectra["eigenvalues"]]
-        if any(np.ndim(result) for result in results):
-            raise InputError(f"The new metric {name!r} must give one number for a matrix's eigenvalues.")
-        values[name] = pd.Series(results, index=values.index, dtype=float).where(np.isfinite)
-    return table.join(values.groupby(keys).mean(), on=keys)
+def _read_together(paths: list[Path]) -> pd.DataFrame:
+    """Neighbours with the same header are parsed as one text, which is several times faster than one by one."""
+    try:
+        texts = [gzip.decompress(path.read_bytes()).partition(b"\n") for path in paths]
+    except (OSError, EOFError, zlib.error):
+        tables = list(map(read_rows, paths))  # which names the damaged file
+    else:
+        joined = (b"\n".join([top, *(rest for _, _, rest in same)]) for top, same in groupby(texts, itemgetter(0)))
+        tables = [read_rows(io.BytesIO(text)) for text in joined]  # type: ignore[arg-type]
+    return pd.concat(tables, ignore_index=True).copy()
 
 
 def _with_derived(rows: pd.DataFrame) -> pd.DataFrame:
@@ -81,11 +99,13 @@ def _with_derived(rows: pd.DataFrame) -> pd.DataFrame:
 def load_study(study: Studies, extra: Extra | None = None) -> pd.DataFrame:
     """A row per finished run and epoch. `study` is a name, a folder of results, or a list of those.
 
-    `extra` maps new column names to functions of one matrix's ascending eigenvalues. Each is averaged over the
-    matrices, at the epochs whose eigenvalues are stored. `attrs["planned_runs"]` counts unfinished runs too.
+    `extra` maps new column names to functions of one matrix's ascending eigenvalues, or names a Python file of such
+    functions. One that has a parameter `role` or `shape` gets the matrix's. Each is averaged over the matrices where
+    it is finite, at the epochs whose eigenvalues are stored. `attrs["planned_runs"]` counts unfinished runs too.
     """
+    study = _names(study)
     stored, planned = _stored_runs(study)
-    rows = pd.concat([read_rows(pool.rows(key)) for key, pool in stored.items()], ignore_index=True).copy()
+    rows = _read_together([pool.rows(key) for key, pool in stored.items()])
     for column in ("measure_version", "protocol_version"):
         if len(versions := sorted(rows[column].unique())) > 1:
             raise InputError(
@@ -98,5 +118,9 @@ def load_study(study: Studies, extra: Extra | None = None) -> pd.DataFrame:
     rows["status"] = rows["status"].mask(rows["run"].isin(rows["run"][wrecked]), "diverged")
     if extra:
         rows = apply_extra(rows, load_spectra(study), ["run", "epoch"], extra)
-    rows.attrs["planned_runs"] = planned
+    rows.attrs |= {
+        "planned_runs": planned,
+        "study": " ".join(Path(name).name for name in study),
+        "data_hash": digest([sorted(stored), int(rows["measure_version"].iloc[0])]),
+    }
     return rows

@@ -7,6 +7,7 @@ import numpy as np
 import safetensors.torch
 
 from genmetrics.locations import data_file
+from genmetrics.metrics.margins import mean_loss
 from genmetrics.studies.encoded import load_tokenizers
 from genmetrics.studies.loading import load_study
 from genmetrics.translation.decoding import translate
@@ -25,12 +26,18 @@ class Reference:
         encoded = Sentences.encode(self.tokenizers[0], sentences)
         return [self.tokenizers[1].decode(ids) for ids in translate(self.model, encoded, np.arange(len(sentences)))]
 
+    def loss(self) -> float:
+        """The cross-entropy per token on the examples."""
+        return mean_loss(self.model, self.batches())
+
     def batches(self) -> list[Batch]:
         pairs = Bitext(*map(Sentences.encode, self.tokenizers, (self.examples.source, self.examples.target)))
         return list(pairs.batches(np.arange(len(pairs)), 1000))
 
 
 def load_reference() -> Reference:
+    """The translation model that comes with the book: its torch `model`, `translate(sentences)` from German into
+    English, the `examples` (`source` and `target`), and `loss()` on those."""
     folder, run = data_file("reference"), load_study("reference").iloc[-1]
     source, target = tokenizers = load_tokenizers(folder)
     width, heads = int(run["width"]), int(run["width"] // run["head_size"])

@@ -1,0 +1,101 @@
+"""The tables that the rules read, by the names of their parameters. Each is loaded or computed when first asked for."""
+
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from genmetrics.claims.rules import FIT_RULES
+from genmetrics.metrics.layers import describe, summarise
+from genmetrics.metrics.stored import Extra
+from genmetrics.metrics.variants import VARIANT_RULES
+from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
+from genmetrics.spectra.fits import fit_tail
+from genmetrics.spectra.likelihood import truncation_p_value
+from genmetrics.spectra.randomness import noise_eigenvalues
+from genmetrics.stats.series import bert_grid
+from genmetrics.studies.loading import Studies, load_spectra, load_study, progress
+
+# The stored studies behind each table of runs. A reader's own studies take the place of all of them.
+STUDIES = {
+    "main": ["main"],
+    "large_rates": ["main", "large-rates"],
+    "thesis": ["thesis"],
+    "seeds": ["seeds"],
+    "interventions": ["interventions"],
+    "equal_steps": ["equal-steps"],
+    "scale": ["scale"],
+}
+DERIVED = {"usual_rates": "main", "likelihood_ratios": "main", "interventions_spectra": "interventions"}
+TESTED_MATRICES = 400
+BERT_DEVIATION = 0.02  # of its initial weights
+
+
+class Evidence:
+    def __init__(self, study: Studies | None, survey: str | Path | None, extra: Extra | None = None) -> None:
+        self.study, self.survey, self.extra = study, survey, extra
+        self.loaded: dict[str, pd.DataFrame] = {}
+
+    def studies(self, name: str) -> Studies | None:
+        """The studies behind a table, or None if it comes from the survey."""
+        stored = STUDIES.get(DERIVED.get(name, name))
+        return stored and (self.study or stored)
+
+    def has(self, name: str) -> bool:
+        """False for a study of the book's own of which no run is stored."""
+        return bool(self.study) or not (studies := self.studies(name)) or progress(studies)[0] > 0
+
+    def is_complete(self, name: str) -> bool:
+        if studies := self.studies(name):
+            return self.has(name) and len(set(progress(studies))) == 1
+        return bool(self.pretrained["measured"].all())
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in STUDIES:
+            return getattr(self, name)
+        studies = self.study or STUDIES[name]
+        if repr(studies) not in self.loaded:
+            self.loaded[repr(studies)] = load_study(studies, self.extra)
+        return self.loaded[repr(studies)]
+
+    @cached_property
+    def usual_rates(self) -> pd.DataFrame:
+        """In a reader's study, the top quarter of the rates stand for the too-large ones."""
+        main = self.table("main")
+        return main[main["lr_factor"] <= np.quantile(main["lr_factor"].unique(), 0.75 if self.study else 1)]
+
+    @cached_property
+    def interventions_spectra(self) -> pd.DataFrame:
+        return load_spectra(self.study or STUDIES["interventions"])
+
+    @cached_property
+    def pretrained(self) -> pd.DataFrame:
+        """The paper's models alone."""
+        return load_pretrained(self.survey).query("not beyond_paper")
+
+    @cached_property
+    def likelihood_ratios(self) -> pd.DataFrame:
+        """For a fixed sample of final and of initial matrices, the tests of those with α > 4."""
+        settings = self.table("main")[["run", "epoch", "epochs", "samples", "lr_factor"]]
+        spectra, tests = load_spectra(self.study or STUDIES["main"]).merge(settings), []
+        for trained, wanted in ((True, "epoch == epochs"), (False, "epoch == 0")):
+            matrices = spectra.query(wanted)
+            for matrix in matrices.sample(min(TESTED_MATRICES, len(matrices)), random_state=0).itertuples():
+                for rule in FIT_RULES:
+                    convention, xmin = VARIANT_RULES.get(rule, ("published", "peak"))
+                    if fit_tail(matrix.eigenvalues, "pl", "search", convention).exponent > 4:
+                        p = truncation_p_value(matrix.eigenvalues, xmin, convention)
+                        tests.append((trained, rule, matrix.samples, matrix.lr_factor, p))
+        return pd.DataFrame(tests, columns=["trained", "rule", "samples", "lr_factor", "p"]).dropna()
+
+    @cached_property
+    def noise_berts(self) -> pd.DataFrame:
+        """The measured smaller BERTs with every matrix replaced by Gaussian noise of the same shape."""
+        grid, layers = bert_grid(self.pretrained), load_pretrained_layers(self.survey)
+        rng, names, summaries = np.random.default_rng(0), ["e_tpl_ks_distance", "e_tpl_lambda"], []
+        for hub_id in grid["hub_id"]:
+            shapes = map(tuple, layers.loc[layers["hub_id"] == hub_id, ["rows", "columns"]].to_numpy())
+            rows = [describe(noise_eigenvalues(s, BERT_DEVIATION, rng), s, names, "published", "peak") for s in shapes]
+            summaries.append(summarise(rows, names)[0])
+        return grid[["depth", "width"]].join(pd.DataFrame(summaries, grid.index, names, float))

@@ -1,0 +1,99 @@
+"""`scorecard`: every metric in every situation, beside what is known without it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from genmetrics.claims.evidence import Evidence
+from genmetrics.claims.papers import CORRELATION, GRID, beside
+from genmetrics.errors import choose
+from genmetrics.metrics.catalogue import VARIANTS, as_list, needing_only
+from genmetrics.metrics.stored import Extra, functions_in, select_columns
+from genmetrics.pretrained.series import load_pretrained
+from genmetrics.stats.correlation import goodness, oriented
+from genmetrics.stats.intervals import mean
+from genmetrics.stats.runs import around_peak, final_values, in_slices, in_time, others
+from genmetrics.stats.series import in_series
+from genmetrics.studies.loading import Studies
+
+FROM_WEIGHTS = [*needing_only("vectors", "shuffle"), *(f"{name}_median" for name in VARIANTS["median"])]
+BASELINES = ["larger_norm", "train_loss", "val_loss"]
+SEEDS = ["seed"]  # the interventions' settings were chosen, so their intervals speak for other seeds
+
+# A situation's name, its coefficients, the column that is its guess, and its clusters
+Situation = tuple[str, pd.DataFrame, str, Sequence[str]]
+
+
+def _adam_or_muon(final: pd.DataFrame, names: list[str], target: str) -> pd.DataFrame:
+    """Two runs have no rank correlation but its sign: 1 where a metric prefers the better one, and −1 where not."""
+    scores = oriented(final, names).assign(muon=final["optimizer"].eq("muon") * 1.0, _quality=goodness(final, target))
+    scores = scores.set_index(pd.MultiIndex.from_frame(final[others("optimizer")]))
+    signs = np.sign(scores[scores["muon"] == 1] - scores[scores["muon"] == 0])
+    return signs.mul(signs.pop("_quality"), axis=0).dropna(how="all")
+
+
+def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[Situation]:
+    def sliced(title: str, final: pd.DataFrame, setting: str, clusters: Sequence[str]) -> Situation:
+        return title, in_slices(final, [*names, setting], target, setting), setting, clusters
+
+    main = evidence.table("main")
+    final = final_values(main)
+    yield "epochs", in_time(main[main["weight_decay"] == 0], [*names, "step"], target), "step", GRID
+    if evidence.has("interventions"):
+        decayed = evidence.table("interventions").query("weight_decay > 0")
+        yield "epochs, with decay", in_time(decayed, [*names, "step"], target), "step", SEEDS
+    for title, side in zip(
+        ["rate", "rate, below the best", "rate, above the best"], [final, *around_peak(final)], strict=True
+    ):
+        yield sliced(title, side, "lr_factor", beside("lr_factor"))
+    yield sliced("data", final, "samples", beside("samples"))
+    if not evidence.study and evidence.has("equal_steps"):
+        yield sliced(
+            "data, equal steps", final_values(evidence.table("equal_steps")).assign(epochs=0), "samples", SEEDS
+        )
+    yield sliced("width", final, "width", GRID)
+    yield sliced("depth", final, "depth", GRID)
+    if evidence.has("interventions"):
+        final = final_values(evidence.table("interventions"))
+        yield sliced("decay", final, "weight_decay", SEEDS)
+        yield sliced("initial scale", final, "init_scale", SEEDS)
+        yield "optimiser", _adam_or_muon(final, names, target), "muon", SEEDS
+    models = load_pretrained(evidence.survey, evidence.extra).assign(larger_norm=lambda table: table["log_norm"])
+    known = [name for name in names if name in models and name not in ("train_loss", "val_loss")]
+    yield "pretrained size", in_series(models, [*known, "parameters"], "loss"), "parameters", ["series"]
+
+
+def scorecard(
+    extra: Extra | None = None,
+    metrics: str | Iterable[str] | None = None,
+    *,
+    study: Studies | None = None,
+    target: str = "test_bleu",
+) -> pd.DataFrame:
+    """A row per metric and situation: its mean `correlation` with quality, the interval `low` to `high`, and `n`.
+
+    `extra` adds your own metrics, as for `load_study`. `metrics` are those to compare with; by default, all that need
+    only the weights. Within a situation all are scored on the same runs and epochs. The metric `guess` is the free
+    baseline: more is better, and Muon is better than Adam. `lead` is a metric's gain over that guess, or over its
+    reverse where that does better, and `beats_guess` says whether it is clear once the number of metrics is allowed
+    for. Pretrained models are ranked by their held-out loss.
+    """
+    evidence = Evidence(study, None, functions := functions_in(extra))
+    main = evidence.table("main")
+    target = choose("target", target, main.filter(regex=r"^gap$|_(bleu|chrf|loss)$"))
+    chosen = list(dict.fromkeys([*select_columns(as_list(metrics) or FROM_WEIGHTS, main), *functions]))
+    rows = []
+    for situation, found, guess, clusters in _situations(evidence, list(dict.fromkeys(chosen + BASELINES)), target):
+        if found.empty:
+            continue
+        free = found[guess] * (-1 if found[guess].mean() < 0 else 1)
+        for name, values in found.assign(guess=found[guess]).drop(columns=[guess] * (guess not in chosen)).items():
+            lead = mean(values - free, clusters, candidates=len(chosen))
+            score = vars(mean(values, clusters, CORRELATION)).values()
+            rows.append((name, situation, *score, lead.value, lead.low > 1e-9))
+    table = pd.DataFrame(
+        rows, columns=["metric", "situation", "correlation", "low", "high", "n", "lead", "beats_guess"]
+    )
+    table.attrs = main.attrs
+    return table

@@ -1,0 +1,72 @@
+"""`judge`: run the rules on the stored evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from genmetrics.claims import papers, predictions  # noqa: F401  (they register their rules)
+from genmetrics.claims.evidence import DERIVED, Evidence
+from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, by_part, overall
+from genmetrics.errors import choose
+from genmetrics.studies.loading import Studies
+
+COLUMNS = ["part", "reading", "value", "low", "high", "n", "above", "below", "verdict"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    kind: str  # "claim" or "prediction"
+    number: int
+    text: str
+    source: str
+    statistic: str  # the rule in words
+    verdict: str
+    remarks: list[str]  # what that one word hides
+    findings: pd.DataFrame  # a row per part and reading, with the bounds `above` and `below` that the claim needs
+
+
+def remarks(findings: list[Finding]) -> list[str]:
+    verdict, parts = overall(findings), by_part(findings)
+    applies = {
+        "untrained weights pass too": verdict == HOLDS and any(f.verdict == HOLDS for f in findings if not f.counts),
+        "a part of it holds": verdict != HOLDS and {HOLDS} in parts,
+        "depends on the reading": verdict == OPEN and any(len(part) > 1 and part & {HOLDS, FAILS} for part in parts),
+    }
+    return [text for text, true in applies.items() if true]
+
+
+def _judge(name: str, evidence: Evidence) -> Verdict:
+    claim = RULES[name]
+    available = all(map(evidence.has, claim.tables))
+    findings = list(claim.rule(*map(evidence.table, claim.tables))) if available else []
+    rows = [
+        (f.part, f.reading, *vars(f.estimate).values(), f.above, f.below, f.verdict if f.counts else "control")
+        for f in findings
+    ]
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    if available:
+        source = DERIVED.get(claim.tables[-1], claim.tables[-1])
+        table.attrs = evidence.table(source if evidence.studies(source) else "pretrained").attrs
+    notes = remarks(findings) + ["provisional"] * (not all(map(evidence.is_complete, claim.tables)))
+    return Verdict(claim.kind, claim.number, claim.text, claim.source, claim.statistic, overall(findings), notes, table)
+
+
+def names(kind: str = "claim") -> list[str]:
+    """The names of the rules for the papers' sixteen claims or, with "prediction", for our seven predictions."""
+    kind = choose("kind", kind, ["claim", "prediction"])
+    return [name for name, claim in RULES.items() if claim.kind == kind]
+
+
+def judge(
+    rules: str | Sequence[str], study: Studies | None = None, survey: str | Path | None = None
+) -> dict[str, Verdict]:
+    """Run the named rules on the book's runs and models, or on your `study` and `survey`.
+
+    Each verdict has `verdict` ("holds", "does not hold" or "inconclusive"), `remarks`, the rule in words as
+    `statistic`, and a table of `findings` with a row for each part and reading.
+    """
+    evidence = Evidence(study, survey)
+    asked = [choose("rule", name, RULES) for name in ([rules] if isinstance(rules, str) else rules)]
+    return {name: _judge(name, evidence) for name in asked}

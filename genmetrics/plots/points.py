@@ -1,0 +1,68 @@
+"""Models as points, with a colour and a fitted curve for each group."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from genmetrics.errors import choose
+from genmetrics.plots.style import INK, colour_of, label, legend, level, name_axes, own_axes, ramp, spread_out, styled
+from genmetrics.stats.trends import cubic_curves, line
+
+
+def _draw_fit(ax: Axes, x: np.ndarray, y: np.ndarray, fit: str, **style: Any) -> None:
+    if len(x) < (5 if fit == "cubic" else 3) or not np.ptp(x) or not np.ptp(y):
+        return
+    if fit == "cubic":
+        (grid,), (curve,) = cubic_curves(x, y, np.ones((1, len(x))))
+    else:
+        grid = np.array([x.min(), x.max()])
+        curve = np.polyval(line(x, y, orthogonal=fit == "orthogonal"), grid)
+    ax.plot(grid, curve, linewidth=1.3, scaley=False, **style)
+
+
+@styled
+def scatter(
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    by: str | None = None,
+    *,
+    fit: str = "",
+    pooled: bool = False,
+    stars: pd.DataFrame | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A point per row. An `x` that spans over three powers of ten is drawn as its logarithm.
+
+    `fit` is "line", "orthogonal" or "cubic", for each group of `by`; `pooled` adds a dashed line through all points.
+    `stars` are rows to mark, with an orthogonal line through them and, if they have `low` and `high`, that interval.
+    """
+    ax, fit = own_axes(ax, 3), fit and choose("fit", fit, ["line", "orthogonal", "cubic"])
+    points, name = table[np.isfinite(table[x].astype(float)) & np.isfinite(table[y].astype(float))], label(x)
+    if stars is None:  # stars were placed on the metric's own scale
+        values, name = spread_out(points[x])
+        points = points.assign(**{x: values})
+    colours = ramp(sorted(table[by].dropna().unique())) if by else {}
+    parts = list(points.groupby(by)) if by else [(None, points)]
+    for group, part in parts:
+        named = level(group) if by and len(colours) <= 12 else None
+        ax.scatter(part[x], part[y], 13, color=colours.get(group, colour_of(x)), alpha=0.8, linewidths=0, label=named)
+    ax.autoscale_view()
+    for group, part in parts if fit else []:
+        _draw_fit(ax, part[x].to_numpy(float), part[y].to_numpy(float), fit, color=colours.get(group, INK))
+    if pooled:
+        _draw_fit(
+            ax, points[x].to_numpy(float), points[y].to_numpy(float), "line", color=INK, linestyle="--", label="all"
+        )
+    if stars is not None:
+        if "low" in stars:
+            ax.hlines(stars[y], stars["low"], stars["high"], INK, linewidth=0.6)
+        _draw_fit(ax, stars[x].to_numpy(float), stars[y].to_numpy(float), "orthogonal", color="#D55E00")
+        ax.plot(stars[x], stars[y], "*", color=INK, markersize=10, markeredgecolor="white", markeredgewidth=0.4)
+    name_axes(ax, name, label(y))
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    legend(ax, label(by) if by else "")
+    return ax

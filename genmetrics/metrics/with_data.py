@@ -91,7 +91,7 @@ def measure_with(
     values |= {f"margin_p{percent:02d}": value for percent, value in percentiles.items()}
 
     tensors = model.state_dict(keep_vars=True)
-    noisy = [tensors[name] for name in dict.fromkeys(matrix.tensor for matrix in weights.matrices)]
+    noisy = [tensors[name] for name in dict.fromkeys(n for matrix in weights.matrices for n in matrix.parameters)]
     clean = loss if noise_batches is batches else mean_loss(model, noise_batches, logits)
     for name, first in FIRST_GUESS.items():
         start = guess[name] if guess.get(name, 0) > 0 else first

@@ -259,3 +259,9 @@ def test_a_weight_in_parts_is_measured_as_the_matrix_that_it_makes(classifier, s
     names = ["path_norm", "sigma", "sigma_mag", "margin"]
     assert list(measure(model, batches)[names]) == pytest.approx(list(measure(plain, batches)[names]), rel=2e-3)
     assert torch.equal(model(batches[0][0]), before)
+
+
+def test_every_metric_of_a_mixture_of_experts():
+    model, tokens = causal("mixtral", num_local_experts=4), torch.randint(30, (4, 6))
+    found = measure(model, [(tokens[:, :-1], tokens[:, 1:])], logits_of, init=model.state_dict(), samples=4, draws=1)
+    assert found[NAMES].notna().all()

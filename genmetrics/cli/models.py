@@ -1,67 +1,131 @@
 """The commands that measure weights."""
 
-from collections import Counter
-from typing import Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import genmetrics
-from genmetrics.cli.common import Convention, Format, say, show
+from genmetrics.cli.common import Convention, Format, say, show, write
+from genmetrics.errors import InputError, choose
+from genmetrics.terminal import printable, short_names
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Xmin = Annotated[str, Option(metavar="RULE", help="Where E-TPL and EXP tails start: peak, median or search.")]
+Include = Annotated[list[str] | None, Option(metavar="GLOB", help="Only matrices with such names; repeatable.")]
+Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="No matrices with such names; repeatable.")]
+Sort = Annotated[str | None, Option(metavar="COLUMN", help="Smallest first; write -COLUMN for largest first.")]
+IDENTITY = ["layer", "rows", "columns", "role", "block"]
+
+
+def _sort_column(sort: str | None, valid: Sequence[str]) -> str | None:
+    from genmetrics.metrics.catalogue import lookup
+
+    if sort is None:
+        return None
+    metric = lookup(name := sort.removeprefix("-"))
+    return choose("column to sort by", metric.name if metric else name, valid)
+
+
+def _sorted(table: "pd.DataFrame", column: str | None, sort: str | None) -> "pd.DataFrame":
+    from genmetrics.weights.matrices import natural_order
+
+    if column is None or sort is None:
+        return table
+    key = (lambda names: names.map(lambda name: tuple(natural_order(name)))) if column == "layer" else None
+    return table.sort_values(column, ascending=not sort.startswith("-"), kind="stable", key=key)
 
 
 def analyze(
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Weights files, folders or Hugging Face ids.")],
     layers: Annotated[bool, Option("--layers", help="A row per matrix, and every skipped tensor by name.")] = False,
+    sort: Sort = None,
     init: Annotated[str | None, Option(metavar="SOURCE", help="The initial weights, for the distance metrics.")] = None,
     metrics: Annotated[str | None, Option(metavar="A,B|all", help="Default: those that need only eigenvalues.")] = None,
     convention: Convention = "published",
-    xmin: Annotated[
-        str, Option(metavar="RULE", help="Where E-TPL and EXP tails start: peak, median or search.")
-    ] = "peak",
-    include: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Only matrices with such names; repeatable.")
-    ] = None,
-    exclude: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="No matrices with such names; repeatable.")
-    ] = None,
+    xmin: Xmin = "peak",
+    include: Include = None,
+    exclude: Exclude = None,
     device: Annotated[str, Option(metavar="NAME", help="Where eigenvalues are taken: cpu or cuda.")] = "cpu",
     form: Format = "table",
 ) -> None:
     """Measure models from their weights, side by side."""
     import pandas as pd
 
+    from genmetrics.cli import views
+    from genmetrics.metrics.weights_only import chosen_metrics, metric_columns
+
+    names = chosen_metrics(metrics, init is not None)
+    column = _sort_column(sort, IDENTITY + metric_columns(names) if layers else names)
     results = {}
     for source in dict.fromkeys(sources):
-        result = results[source] = genmetrics.analyze(
+        results[source] = genmetrics.analyze(
             source, init=init, metrics=metrics, convention=convention, xmin=xmin,
             include=include or (), exclude=exclude or (), device=device, progress=True,
         )  # fmt: skip
-        say(f"{source}: {len(result.layers)} matrices, {result.coverage:.1%} of {result.parameters:,} parameters")
-        for reason, count in Counter(result.skipped["note"]).items():
-            names = result.skipped["layer"][result.skipped["note"] == reason]
-            say(f"  skipped {count} ({reason}): {', '.join(names) if layers or count < 3 else f'{names.iloc[0]}, ...'}")
-        if result.note:
-            say(f"  note: {result.note}")
+        views.tell_analysis(source, results[source], layers)
     settings = {"convention": convention.lower(), "xmin": xmin.lower()}
-    if layers:
-        table = pd.concat({source: result.layers for source, result in results.items()}, names=["model"])
-        show(table.reset_index(level=0).assign(**({} if form == "table" else settings)), form)
-    elif form == "table":
+    if form == "table":
         say("Fits: convention {convention}, xmin rule {xmin}".format(**settings))
-        show(
-            pd.DataFrame({source: result.summary for source, result in results.items()}).reset_index(names="metric"),
-            form,
-        )
+    titles = dict(zip(results, short_names(list(results)), strict=True))
+
+    if layers and form == "table":
+        columns = metric_columns(names)
+        if metrics is None or metrics.lower() == "all":
+            columns = [name for name in views.FIRST_METRICS if name in columns]
+        for number, (source, result) in enumerate(results.items()):
+            write(("\n" * (number > 0) + f"{printable(titles[source])}\n") * (len(results) > 1))
+            views.show_layers(_sorted(result.layers, column, sort), columns, 3, column)
+        say("--format csv has every column.")
+    elif layers:
+        table = pd.concat({source: result.layers for source, result in results.items()}, names=["model"])
+        show(_sorted(table.reset_index(level=0).assign(**settings), column, sort), form)
     else:
         rows = [
-            {
-                "model": source,
-                **one.summary,
-                "matrices": len(one.layers),
-                "coverage": one.coverage,
-                **settings,
-                "note": one.note,
-            }
+            {"model": source, **one.summary, "matrices": len(one.layers), "coverage": one.coverage, **settings}
+            | {"note": one.note}
             for source, one in results.items()
         ]
-        show(pd.DataFrame(rows), form)
+        table = _sorted(pd.DataFrame(rows), column, sort)
+        if form == "table":
+            views.show_side_by_side(table.set_index(table["model"].map(titles))[names].T.rename_axis("metric"))
+        else:
+            show(table, form)
+
+
+def compare(
+    before: Annotated[str, Argument(metavar="BEFORE", help="A weights file, a folder or a Hugging Face id.")],
+    after: Annotated[str, Argument(metavar="AFTER", help="The same, or a LoRA adapter of BEFORE.")],
+    layers: Annotated[bool, Option("--layers", help="A row per pair of matrices.")] = False,
+    sort: Sort = None,
+    metrics: Annotated[str | None, Option(metavar="A,B", help="Default: those that need only eigenvalues.")] = None,
+    convention: Convention = "published",
+    xmin: Xmin = "peak",
+    include: Include = None,
+    exclude: Exclude = None,
+    form: Format = "table",
+) -> None:
+    """Show what changed between two models: by role, by block, and which matrices moved most."""
+    from genmetrics.cli import views
+    from genmetrics.metrics import comparison
+
+    if sort is not None and not layers:
+        raise InputError("--sort orders the rows of --layers; give both.")
+    columns = comparison.paired_columns(comparison.compared_metrics(metrics))
+    column = _sort_column(sort, IDENTITY + comparison.MOVES + columns)
+    result = comparison.compare(
+        before, after, metrics=metrics, convention=convention, xmin=xmin,
+        include=include or (), exclude=exclude or (), progress=True,
+    )  # fmt: skip
+    views.tell_comparison(result, layers)
+    if layers and form == "table":
+        shown = columns if metrics else ["stable_rank_before", "stable_rank_after", "pl_alpha_before", "pl_alpha_after"]
+        views.show_layers(_sorted(result.layers, column, sort), comparison.MOVES + shown, 3, column)
+    elif layers:
+        show(_sorted(result.layers, column, sort).assign(convention=convention.lower(), xmin=xmin.lower()), form)
+    elif form == "table":
+        views.show_comparison(result)
+    else:
+        show(result.summary, form)

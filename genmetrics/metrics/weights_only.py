@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from genmetrics.errors import InputError, check_device, choose
 from genmetrics.metrics import catalogue
 from genmetrics.metrics.layers import DERIVED, DETAILS, Row, join_notes, measure_matrix, needs_of, summarise
+from genmetrics.metrics.outliers import stand_apart
 from genmetrics.metrics.workers import for_each_matrix
 from genmetrics.spectra.eigenvalues import working_bytes
 from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES
@@ -28,6 +30,12 @@ class Analysis:
     coverage: float  # the share of the parameters that lie in the matrices
     parameters: int
     spectra: dict[str, np.ndarray]  # ascending eigenvalues per matrix
+    is_update: bool = False  # the matrices are an adapter's changes to a model
+
+    @cached_property
+    def outliers(self) -> pd.DataFrame:
+        """The matrices that are damaged, collapsed, rescaled or untrained, or that make up most of a mean."""
+        return stand_apart(self.layers, self.spectra, self.is_update)
 
 
 def chosen_metrics(metrics: str | Iterable[str] | None, has_init: bool) -> list[str]:
@@ -45,9 +53,41 @@ def chosen_metrics(metrics: str | Iterable[str] | None, has_init: bool) -> list[
 
 def identify(matrices: Sequence[Matrix], weights: Weights) -> pd.DataFrame:
     """The columns that say which of the matrices of `weights` each row is."""
-    roles = roles_of([*(matrix.name for matrix in weights.matrices), *(name for name, *_ in weights.skipped)])
+    roles = roles_of(
+        [*(matrix.name for matrix in (*matrices, *weights.matrices)), *(name for name, *_ in weights.skipped)]
+    )
     rows = [(matrix.name, *matrix.shape, roles[matrix.name], block_of(matrix.name)) for matrix in matrices]
     return pd.DataFrame(rows, columns=["layer", "rows", "columns", "role", "block"]).astype({"block": "Int64"})
+
+
+def metric_columns(names: Sequence[str]) -> list[str]:
+    """What each matrix gets for these metrics: its share of each, then the details of their fits."""
+    columns = list(dict.fromkeys(DERIVED.get(name, name) for name in names))
+    return columns + [detail for family, details in DETAILS.items() if family in needs_of(names) for detail in details]
+
+
+def as_patterns(patterns: str | Sequence[str] | None) -> Sequence[str]:
+    return [patterns] if isinstance(patterns, str) else patterns or ()
+
+
+def assemble(title: str, weights: Weights, results: Sequence[tuple[Row, np.ndarray]], names: Sequence[str]) -> Analysis:
+    """`results` holds the row and the eigenvalues of each of the matrices of `weights`."""
+    matrices, rows = weights.matrices, [row for row, _ in results]
+    values = pd.DataFrame([row.values for row in rows], columns=metric_columns(names), dtype=float)
+    layers = identify(matrices, weights).join(values)
+    layers["note"] = ["; ".join(filter(None, [m.note, row.note()])) for m, row in zip(matrices, rows, strict=True)]
+    summary, counts, notes = summarise(rows, names)
+    return Analysis(
+        summary=pd.Series(summary, name=title),
+        layers=layers,
+        skipped=pd.DataFrame(weights.skipped, columns=["layer", "shape", "note"]),
+        counts=pd.Series(counts),
+        note="; ".join(filter(None, [weights.note, *dict.fromkeys(m.note for m in matrices), join_notes(notes)])),
+        coverage=weights.coverage,
+        parameters=weights.parameters,
+        spectra={matrix.name: eigenvalues for matrix, (_, eigenvalues) in zip(matrices, results, strict=True)},
+        is_update=weights.is_update,
+    )
 
 
 def analyze(
@@ -71,8 +111,7 @@ def analyze(
     names = chosen_metrics(metrics, init is not None)
     convention, xmin = choose("convention", convention, CONVENTIONS), choose("xmin rule", xmin, XMIN_RULES)
     check_device(device)
-    include, exclude = ([patterns] if isinstance(patterns, str) else patterns or () for patterns in (include, exclude))
-    weights = load_weights(source, include, exclude, progress)
+    weights = load_weights(source, as_patterns(include), as_patterns(exclude), progress)
     matrices = weights.matrices
     initial = None if init is None else match_initial(weights, init, progress)
 
@@ -82,21 +121,4 @@ def analyze(
 
     vectors = "vectors" in needs_of(names)
     results = for_each_matrix(work, matrices, lambda shape: working_bytes(shape, vectors), label(source), progress)
-    rows = [row for row, _ in results]
-
-    columns = list(dict.fromkeys(DERIVED.get(name, name) for name in names))
-    columns += [detail for family, details in DETAILS.items() if family in needs_of(names) for detail in details]
-    layers = pd.DataFrame([row.values for row in rows], columns=columns, dtype=float)
-    layers = identify(matrices, weights).join(layers)
-    layers["note"] = ["; ".join(filter(None, [m.note, row.note()])) for m, row in zip(matrices, rows, strict=True)]
-    summary, counts, notes = summarise(rows, names)
-    return Analysis(
-        summary=pd.Series(summary, name=label(source)),
-        layers=layers,
-        skipped=pd.DataFrame(weights.skipped, columns=["layer", "shape", "note"]),
-        counts=pd.Series(counts),
-        note="; ".join(filter(None, [weights.note, *dict.fromkeys(m.note for m in matrices), join_notes(notes)])),
-        coverage=weights.coverage,
-        parameters=weights.parameters,
-        spectra={matrix.name: eigenvalues for matrix, (_, eigenvalues) in zip(matrices, results, strict=True)},
-    )
+    return assemble(label(source), weights, results, names)

@@ -38,8 +38,8 @@ RULES = [
     Rule("gate", r"mlp\.w2", beside=r"mlp\.c_proj"),  # the first Qwen
     Rule("up", r"up(_proj)?|wi_1|ffn_up(_(sh|ch)?exps?)?|c_fc|fc_in|dense_h_to_4h|intermediate[._]dense"),
     Rule("up", rf"{FORWARD}\.(wi|w_?1|w3|v1|(fc|lin|linear|layer)_?1)|albert_layers\.ffn"),
-    Rule("down", r"down(_proj)?|ffn_down(_(sh|ch)?exps?)?|fc_out|dense_4h_to_h|ffn_output"),
-    Rule("down", rf"{FORWARD}\.(wo|w_?2|c_proj|output_linear|(fc|lin|linear|layer)_?2)"),
+    Rule("down", r"down(_proj)?|ffn_down(_(sh|ch)?exps?)?|fc_out|\w*moe\.output_linear|dense_4h_to_h|ffn_output"),
+    Rule("down", rf"{FORWARD}\.(wo|w_?2|c_proj|(fc|lin|linear|layer)_?2)"),
     Rule("up", r"fc1|linear1", beside=HAS_ATTENTION),
     Rule("down", r"fc2|linear2|output[._]dense", beside=HAS_ATTENTION),
     Rule("head", r"\w*lm_head(\.decoder)?|embed_out|unembed\w*|predictions\.decoder|vocab_projector|pred_layer\.proj"),

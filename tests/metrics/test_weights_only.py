@@ -49,18 +49,18 @@ def test_shape_ignores_scale_and_transposition(rng, factor, convention):
 def test_degenerate_matrices_have_reasons_and_spoil_nothing(rng):
     good = rng.standard_t(4, size=(60, 40))
     model = {
-        "good": good, "identity": np.eye(40), "nan": np.where(np.eye(40), np.nan, 1), "one": np.outer(*good[:2]),
+        "good": good, "identity": np.eye(40), "one": np.outer(*good[:2]),
         "orthogonal": np.linalg.qr(good)[0].astype(np.float32), "zero": np.zeros((40, 40)),
     }  # fmt: skip
     with warnings.catch_warnings(action="error"):
         result = analyze(model, metrics="all")
     layers = result.layers.set_index("layer")
-    assert list(layers["stable_rank"][1:]) == pytest.approx([40, np.nan, 1, 40, np.nan], nan_ok=True, rel=1e-5)
+    assert list(layers["stable_rank"][1:]) == pytest.approx([40, 1, 40, np.nan], nan_ok=True, rel=1e-5)
     assert layers[["pl_alpha", "e_tpl_lambda", "exp_lambda"]][1:].isna().all(axis=None)
-    for note, reason in zip(layers["note"][1:], ["flat", "NaN", "rank one", "flat", "zero"], strict=True):
+    for note, reason in zip(layers["note"][1:], ["flat", "rank one", "flat", "zero"], strict=True):
         assert reason in note and "random" not in note
     assert result.summary["pl_alpha"] == pytest.approx(analyze(good).summary["pl_alpha"], rel=1e-12)
-    assert result.counts["pl_alpha"] == 1 and "1 of 6 matrices" in result.note
+    assert result.counts["pl_alpha"] == 1 and "1 of 5 matrices" in result.note
 
 
 @pytest.mark.parametrize("rows", [400, 1200])

@@ -22,8 +22,9 @@ SIZES = {
     "pad_token_id bos_token_id eos_token_id decoder_start_token_id": 1,
 }
 ARCHITECTURES = {
-    "AutoModelForCausalLM": "gpt2 gpt_neox gptj opt bloom falcon mpt phi starcoder2 llama+ gemma2+",
-    "AutoModelForMaskedLM": "bert roberta distilbert electra deberta-v2 mpnet xlm",
+    "AutoModelForCausalLM": "gpt2 gpt_neox gptj opt bloom falcon mpt phi starcoder2 gpt_bigcode "
+    "llama+ gemma2+ mixtral+ qwen2_moe+ phi3+ granitemoe+",
+    "AutoModelForMaskedLM": "bert roberta distilbert electra deberta-v2 mpnet xlm deberta modernbert+",
     "AutoModelForSeq2SeqLM": "t5 mt5+ bart marian",
     "AutoModel": "vit dinov2",
 }  # + marks a gated feed-forward layer

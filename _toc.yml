@@ -29,6 +29,7 @@ parts:
       - file: book/manual/install
       - file: book/manual/rerun
       - file: book/manual/models
+      - file: book/manual/compare
       - file: book/manual/tables
       - file: book/manual/studies
       - file: book/manual/cluster

@@ -11,6 +11,7 @@ from genmetrics.errors import InputError, require
 if TYPE_CHECKING:
     from genmetrics.claims.standing import scorecard
     from genmetrics.metrics.catalogue import catalogue
+    from genmetrics.metrics.comparison import compare
     from genmetrics.metrics.fitting import fit
     from genmetrics.metrics.stored import describe
     from genmetrics.metrics.weights_only import analyze
@@ -26,6 +27,7 @@ __all__ = [
     "InputError",
     "analyze",
     "catalogue",
+    "compare",
     "correlate",
     "describe",
     "fit",
@@ -42,6 +44,7 @@ __all__ = [
 _HOMES = {
     "analyze": "metrics.weights_only",
     "catalogue": "metrics.catalogue",
+    "compare": "metrics.comparison",
     "correlate": "stats.ranking",
     "describe": "metrics.stored",
     "fit": "metrics.fitting",

@@ -13,14 +13,6 @@ import genmetrics
 from genmetrics.output import to_terminal
 
 
-@pytest.fixture(autouse=True)
-def compare_command():
-    from genmetrics.cli import app, models
-
-    if not any(command.callback is models.compare for command in app.registered_commands):
-        app.command()(models.compare)
-
-
 @pytest.fixture
 def models(tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)

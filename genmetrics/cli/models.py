@@ -115,7 +115,7 @@ def compare(
         raise InputError("--sort orders the rows of --layers; give both.")
     columns = comparison.paired_columns(comparison.compared_metrics(metrics))
     column = _sort_column(sort, IDENTITY + comparison.MOVES + columns)
-    result = comparison.compare(
+    result = genmetrics.compare(
         before, after, metrics=metrics, convention=convention, xmin=xmin,
         include=include or (), exclude=exclude or (), progress=True,
     )  # fmt: skip

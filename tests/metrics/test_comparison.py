@@ -11,8 +11,7 @@ import torch
 import transformers
 from scipy.linalg import subspace_angles
 
-from genmetrics import InputError, analyze
-from genmetrics.metrics.comparison import compare
+from genmetrics import InputError, analyze, compare
 
 SIZES = {"vocab_size": 50, "hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
 

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 study_app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Train and measure the runs of a study file.")
 
 StudyName = Annotated[str, Argument(metavar="NAME|FILE", help="One of the book's studies, or a study file.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Local worker processes. Default: one per core.")]
+Jobs = Annotated[
+    int | None, Option(metavar="N", help="Local worker processes. Default: one per core, as far as memory allows.")
+]
 StudyDevice = Annotated[str | None, Option(metavar="NAME", help="cpu or cuda. Default: as in the study file.")]
 
 
@@ -35,10 +37,12 @@ def run_study(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="A Dask scheduler whose workers do the runs.")
     ] = None,
+    wait: Annotated[float, Option(metavar="MINUTES", help="How long the scheduler may have no worker.")] = 10,
     device: StudyDevice = None,
 ) -> None:
     """Do the runs that are not stored yet. An interrupted call resumes."""
-    _report_runs(genmetrics.run_study(study, out, jobs=jobs, scheduler=scheduler, device=device, progress=True), out)
+    rows = genmetrics.run_study(study, out, jobs=jobs, scheduler=scheduler, wait=wait, device=device, progress=True)
+    _report_runs(rows, out)
 
 
 @study_app.command()

@@ -1,17 +1,21 @@
 """A study file, checked and expanded into the settings of its runs."""
 
 import itertools
+import math
+import reprlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from genmetrics.errors import InputError, unknown
 from genmetrics.files import read_text
 from genmetrics.locations import data_folders
 from genmetrics.translation.corpora import BUILT_IN, Recipe, own_corpus
+
+MOST_RUNS = 100_000
 
 
 def _listed(value: Any) -> list[Any]:
@@ -25,7 +29,7 @@ Files = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_l
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 class Settings(Strict):
@@ -50,7 +54,16 @@ class Settings(Strict):
     optimizer: Literal["adam", "muon"] = "adam"
 
 
-class OwnCorpus(Strict):
+class Section(Strict):
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_means_absent(cls, content: Any) -> Any:
+        if not isinstance(content, dict):
+            return content
+        return {key: value for key, value in content.items() if value is not None or key not in cls.model_fields}
+
+
+class OwnCorpus(Section):
     train: Files
     validation: Files | None = None
     test: Files | None = None
@@ -58,13 +71,13 @@ class OwnCorpus(Strict):
     columns: tuple[Count, Count] = (1, 2)
 
 
-class Design(Strict):
+class Design(Section):
     grid: dict[str, Any] = {}
     one_at_a_time: dict[str, Any] = {}
     spectra: Literal["final", "all"] = "final"
 
 
-class StudyFile(Strict):
+class StudyFile(Section):
     description: str = ""
     corpora: dict[Name, OwnCorpus] = {}
     settings: dict[str, Any] = {}
@@ -76,6 +89,7 @@ class StudyFile(Strict):
 @dataclass(frozen=True)
 class Study:
     name: str
+    path: Path
     file: StudyFile
     runs: dict[Settings, bool]  # in the order of the file; True where every epoch's eigenvalues are stored
     recipes: dict[str, Recipe]
@@ -85,12 +99,18 @@ class _Loader(yaml.SafeLoader):
     """YAML lets a repeated key silently replace the first. In a study that would drop runs."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        names = [key.value for key, _ in node.value]
-        for number, (key, _) in enumerate(node.value):
-            if key.value in names[:number]:
-                raise InputError(f"Line {key.start_mark.line + 1} repeats the key {key.value!r}.")
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise InputError(f"Line {key.start_mark.line + 1} repeats the key {key.value!r}.")
+                seen.add(key.value)
         return super().construct_mapping(node, deep)
 
+
+# YAML would read `010` as eight and a corpus named `no` as false. Left as text, each takes the type of its field.
+for _kind in ("bool", "int", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda loader, node: loader.construct_scalar(node))
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -108,21 +128,36 @@ def _validate(model: type[Model], content: Any) -> Model:
         if error["type"] == "missing":
             raise InputError(f"{where} is missing.") from None
         wanted = "Input should be keys with values" if error["type"] in ("model_type", "dict_type") else error["msg"]
-        raise InputError(f"{where} is {error['input']!r:.60}: {wanted.replace('Input', 'it', 1)}.") from None
+        raise InputError(f"{where} is {reprlib.repr(error['input'])}: {wanted.replace('Input', 'it', 1)}.") from None
 
 
-def _expand(shared: dict[str, Any], design: Design) -> list[Settings]:
-    """Lists are crossed, the first slowest. `one_at_a_time` adds runs that differ from those in one setting."""
-    base = design.grid | {name: values for name, values in shared.items() if name not in design.grid}
-    runs = []
-    for change in [{}, *({name: values} for name, values in design.one_at_a_time.items())]:
-        axes = {name: _listed(values) for name, values in (base | change).items()}
-        for name, values in axes.items():
-            if not values or any(isinstance(value, bool) for value in values):
-                raise InputError(f"{name} is {(base | change)[name]!r}: it should be a value or a list of values.")
-        runs += [
-            _validate(Settings, dict(zip(axes, point, strict=True))) for point in itertools.product(*axes.values())
-        ]
+def _grids(file: StudyFile, design: Design) -> list[dict[str, list[Any]]]:
+    """The values of each setting. `one_at_a_time` adds grids that differ from the first in one setting."""
+    base = design.grid | {name: values for name, values in file.settings.items() if name not in design.grid}
+    changes = [{}, *({name: values} for name, values in design.one_at_a_time.items())]
+    grids = [{name: _listed(values) for name, values in (base | change).items()} for change in changes]
+    for grid in grids:
+        if empty := [name for name, values in grid.items() if values in ([], [None])]:
+            raise InputError(f"{empty[0]} is empty: it should be a value or a list of values.")
+    return grids
+
+
+def _runs(file: StudyFile) -> dict[Settings, bool]:
+    """Lists are crossed, the first slowest. A file that declares one corpus and names none means that one."""
+    grids = [(grid, design) for design in file.designs for grid in _grids(file, design)]
+    if (count := sum(math.prod(map(len, grid.values())) for grid, _ in grids)) > MOST_RUNS:
+        raise InputError(f"Its lists multiply to {count:,} runs, over the limit of {MOST_RUNS:,}.")
+    unnamed = len(file.corpora) == 1 and not any("corpus" in grid for grid, _ in grids)
+    defaults = {"corpus": next(iter(file.corpora))} if unnamed else {}
+    runs: dict[Settings, bool] = {}
+    for grid, design in grids:
+        for point in itertools.product(*grid.values()):
+            settings = _validate(Settings, defaults | dict(zip(grid, point, strict=True)))
+            if settings.width % settings.head_size:
+                raise InputError(f"width {settings.width} is not a multiple of head_size {settings.head_size}.")
+            runs[settings] = runs.get(settings, False) or design.spectra == "all"
+    if len({settings.precision for settings in runs}) > 1:
+        raise InputError("A study has one precision; make a study for each.")
     return runs
 
 
@@ -166,18 +201,17 @@ def read_study(name: str | Path) -> Study:
     text = read_text(path)
     try:
         file = _validate(StudyFile, yaml.load(text, _Loader))
-        runs: dict[Settings, bool] = {}
-        for design in file.designs:
-            for settings in _expand(file.settings, design):
-                if settings.width % settings.head_size:
-                    raise InputError(f"width {settings.width} is not a multiple of head_size {settings.head_size}.")
-                runs[settings] = runs.get(settings, False) or design.spectra == "all"
-        if len({settings.precision for settings in runs}) > 1:
-            raise InputError("A study has one precision; make a study for each.")
-        recipes = {settings.corpus: _recipe(settings.corpus, file, path.parent) for settings in runs}
+        runs = _runs(file)
+        recipes = {name: _recipe(name, file, path.parent) for name in dict.fromkeys(run.corpus for run in runs)}
+        if unused := [name for name in file.corpora if name not in recipes]:
+            raise InputError(
+                f"No run uses the corpus {unused[0]!r}; name it under `corpus` in the settings, or remove it."
+            )
     except yaml.YAMLError as error:
         line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise InputError(f"{path} is not valid YAML{line}: {getattr(error, 'problem', 'unreadable text')}.") from error
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a study file.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    return Study(path.stem, file, runs, recipes)
+    return Study(path.stem, path.resolve(), file, runs, recipes)

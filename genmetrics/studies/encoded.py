@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from genmetrics.files import atomic, digest, write_bytes, write_json
+from genmetrics.errors import InputError
+from genmetrics.files import atomic, checksum, digest, write_bytes, write_json
 from genmetrics.studies.plan import read_corpus_record
 from genmetrics.studies.pool import Pool
 from genmetrics.translation.corpora import Recipe
 from genmetrics.translation.tokens import Bitext, Sentences, Tokenizer, train_tokenizer
 
 SIDES = ("source", "target")
+OVERLAP = "dropped_held_out_pairs"
 
 
 @dataclass(frozen=True)
@@ -52,13 +55,33 @@ def _as_bytes(sentences: list[str]) -> Sentences:
     return Sentences(np.frombuffer(text, dtype=np.uint8), offsets)
 
 
+def _tokenizer_hash(tokenizers: list[Tokenizer]) -> str:
+    return digest([one.id_to_piece(list(range(one.vocab_size()))) for one in tokenizers])
+
+
+def _checked_tokenizers(folder: Path, record: dict[str, Any]) -> list[Tokenizer]:
+    """Other tokenizers would give the corpus's runs other keys."""
+    with suppress(FileNotFoundError, RuntimeError, UnicodeDecodeError):
+        if _tokenizer_hash(tokenizers := load_tokenizers(folder)) == record["tokenizer_hash"]:
+            return tokenizers
+    raise InputError(
+        f"A tokenizer in {folder} is missing or damaged; restore it, or delete the folder to train new ones."
+    )
+
+
+def _seal(arrays: Path, record: dict[str, Any]) -> bytes:
+    """Changes if any array is lost or altered."""
+    return digest([record, {path.name: checksum(path) for path in arrays.glob("*.npy")}]).encode()
+
+
 def prepare(pool: Pool, name: str, recipe: Recipe, vocabulary: int) -> None:
-    """Train the tokenizers unless the pool has them, and encode every split, unless that is done too."""
+    """Train the tokenizers unless the pool has them, and encode every split, unless that is done and intact."""
     folder, arrays = pool.corpus(name), pool.work(name)
     with FileLock(pool.work(f"{name}.lock")):
-        record = read_corpus_record(pool, name)
-        if record and (arrays / "ready.json").exists() and json.loads((arrays / "ready.json").read_bytes()) == record:
-            return
+        if record := read_corpus_record(pool, name):
+            _checked_tokenizers(folder, record)
+            if (arrays / "seal").exists() and (arrays / "seal").read_bytes() == _seal(arrays, record):
+                return
         corpus = recipe.read()
         splits = {"train": corpus.train, "val": corpus.val, "test": corpus.test} | corpus.shifted
         if record is None:
@@ -74,14 +97,16 @@ def prepare(pool: Pool, name: str, recipe: Recipe, vocabulary: int) -> None:
                 content.update(f"{source}\t{target}\n".encode())
         record = {
             "data_hash": content.hexdigest()[:12],
-            "tokenizer_hash": digest([one.id_to_piece(list(range(one.vocab_size()))) for one in tokenizers]),
+            "tokenizer_hash": _tokenizer_hash(tokenizers),
             "pairs": {split: len(pairs) for split, pairs in splits.items()},
             "dropped_blank_pairs": corpus.train.dropped,
             "shifted_set": recipe.shifted_set,
             "other_set": recipe.other_set,
         }
+        if corpus.overlap is not None:
+            record[OVERLAP] = corpus.overlap
         write_json(folder / "corpus.json", record)
-        write_json(arrays / "ready.json", record)
+        write_bytes(arrays / "seal", _seal(arrays, record))
 
 
 def open_encoded(pool: Pool, name: str) -> Encoded:
@@ -89,7 +114,7 @@ def open_encoded(pool: Pool, name: str) -> Encoded:
         arrays = (np.load(pool.work(name) / f"{stem}.{part}.npy", mmap_mode="r") for part in ("tokens", "offsets"))
         return Sentences(*map(np.asarray, arrays))
 
-    record = json.loads((pool.work(name) / "ready.json").read_bytes())
+    record = json.loads((pool.corpus(name) / "corpus.json").read_bytes())
     splits = {
         split: Split(Bitext(sentences(f"{split}.source"), sentences(f"{split}.target")), sentences(f"{split}.text"))
         for split in record["pairs"]

@@ -41,7 +41,12 @@ def corpus_folders(study: Study) -> dict[tuple[str, int], str]:
 
 def read_corpus_record(pool: Pool, folder: str) -> dict[str, Any] | None:
     path = pool.corpus(folder) / "corpus.json"
-    return json.loads(path.read_bytes()) if path.exists() else None
+    try:
+        return json.loads(path.read_bytes()) if path.exists() else None
+    except ValueError as error:
+        raise InputError(
+            f"{path} is damaged; restore it, or delete its folder to train the tokenizers again."
+        ) from error
 
 
 def plan(study: Study, pool: Pool, folders: dict[tuple[str, int], str]) -> list[Job]:
@@ -62,6 +67,11 @@ def plan(study: Study, pool: Pool, folders: dict[tuple[str, int], str]) -> list[
         all_spectra |= settings in jobs and jobs[settings].all_spectra
         jobs[settings] = Job(key, settings, folder, all_spectra, study.file.keep_weights)
     return list(jobs.values())
+
+
+def run_bytes(settings: Settings) -> int:
+    """The least that a worker takes: torch, and five float32 copies of the blocks while it saves a checkpoint."""
+    return 250_000_000 + 4 * 5 * 28 * settings.depth * settings.width**2
 
 
 def _cost(runs: pd.DataFrame) -> pd.Series:

@@ -1,16 +1,17 @@
 """A folder of results. Its studies share one pool of runs, each stored under a key that says what it is.
 
-studies/NAME.json     the keys of a study's runs
+studies/NAME.json     the keys of a study's runs, and the file that they came from
 runs/KEY.csv.gz       a row per epoch; written last, so it marks a finished run
 runs/KEY.npz          eigenvalues
 corpora/NAME-HASH/    tokenizers and counts
 weights/KEY/          weights, if the study keeps them
+earlier/              lists of runs that were replaced without knowing their file
 work/                 checkpoints, locks and encoded corpora; safe to delete while nothing runs
 """
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError
-from genmetrics.files import digest, write_json
+from genmetrics.files import digest
 from genmetrics.studies.eigenvalue_files import read_spectra
 
 FORMAT = 1  # of the files in this folder
@@ -74,7 +75,9 @@ class Pool:
         return self.work(f"{key}-v{MEASURE_VERSION}")
 
     def last_checkpoint(self, key: str) -> int | None:
-        return max((int(path.stem) for path in self.checkpoints(key).glob("[0-9]*.pt")), default=None)
+        return max(
+            (int(path.stem) for path in self.checkpoints(key).glob("*.pt") if path.stem.isdecimal()), default=None
+        )
 
     def finished(self, key: str, all_spectra: bool = False) -> pd.DataFrame | None:
         """A run's rows, if it is stored, measured as this version measures, and has the eigenvalues that are wanted."""
@@ -87,16 +90,14 @@ class Pool:
             return None
         return rows
 
-    def write_manifest(self, study: str, description: str, keys: Sequence[str]) -> None:
-        write_json(self.manifest(study), {"format": FORMAT, "description": description, "runs": list(keys)})
-
 
 def read_manifest(path: Path) -> list[str]:
     try:
         manifest = json.loads(path.read_bytes())
-        version, keys = manifest["format"], manifest["runs"]
+        if manifest["format"] <= FORMAT:
+            return list(manifest["runs"])
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not the list of a study's runs; run the study again to rewrite it.") from error
-    if version > FORMAT:
-        raise InputError(f"{path} is in format {version}, which needs a newer genmetrics.")
-    return keys
+        raise InputError(
+            f"{path} is not the list of a study's runs; restore it, or delete it and run the study again."
+        ) from error
+    raise InputError(f"{path} is in format {manifest['format']}, which needs a newer genmetrics.")

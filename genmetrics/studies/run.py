@@ -10,6 +10,7 @@ import platform
 import re
 import shutil
 import time
+import zipfile
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -46,6 +47,18 @@ def hardware(device: str) -> str:
 class History:
     rows: list[dict[str, Any]] = field(default_factory=list)
     spectra: dict[int, torch.Tensor] = field(default_factory=dict)
+
+
+def _read_checkpoint(path: Path) -> dict[str, Any] | None:
+    content = io.BytesIO(path.read_bytes())
+    try:
+        if zipfile.ZipFile(content).testzip() is not None:  # torch does not verify its own checksums
+            return None
+        content.seek(0)
+        saved = torch.load(content, "cpu", weights_only=True)
+        return {name: saved[name] for name in ("model", "optimizers", "rows", "spectra")}
+    except Exception:  # damage shows as errors of many kinds
+        return None
 
 
 class Run:
@@ -122,12 +135,17 @@ class Run:
         return True
 
     def resume(self) -> None:
-        if (epoch := self.pool.last_checkpoint(self.job.key)) is not None:
-            saved = torch.load(self.pool.checkpoints(self.job.key) / f"{epoch}.pt", "cpu", weights_only=True)
-            self.model.load_state_dict(saved["model"])
-            for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
-                optimizer.load_state_dict(state)
-            self.history = History(saved["rows"], saved["spectra"])
+        """A damaged checkpoint is thrown away, and the run starts again."""
+        if (epoch := self.pool.last_checkpoint(self.job.key)) is None:
+            return
+        folder = self.pool.checkpoints(self.job.key)
+        if (saved := _read_checkpoint(folder / f"{epoch}.pt")) is None:
+            shutil.rmtree(folder)
+            return
+        self.model.load_state_dict(saved["model"])
+        for optimizer, state in zip(self.optimizers, saved["optimizers"], strict=True):
+            optimizer.load_state_dict(state)
+        self.history = History(saved["rows"], saved["spectra"])
 
     def store(self, pool: Pool, status: str) -> None:
         job, record = self.job, self.corpus.record

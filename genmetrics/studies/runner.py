@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future
+from concurrent.futures import wait as wait_for
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
@@ -11,11 +12,14 @@ from tqdm import tqdm
 
 from genmetrics.errors import InputError, check_device, require
 from genmetrics.locations import results_folder
+from genmetrics.memory import available_memory
 from genmetrics.studies.design import Study, read_study
 from genmetrics.studies.loading import load_study
-from genmetrics.studies.plan import Job, corpus_folders, plan, read_corpus_record
+from genmetrics.studies.manifests import may_list, write_manifest
+from genmetrics.studies.plan import Job, corpus_folders, plan, read_corpus_record, run_bytes
 from genmetrics.studies.pool import Pool
-from genmetrics.studies.workers import cluster_workers, local_workers
+from genmetrics.studies.workers import Workers, cluster_workers, local_workers
+from genmetrics.terminal import printable
 
 
 def _read(name: str | Path, jobs: int | None, scheduler: str | None, device: str | None) -> tuple[Study, str]:
@@ -39,39 +43,72 @@ def _writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def _prepare(study: Study, pool: Pool, wanted: Callable[[Job], bool], progress: bool) -> tuple[list[Job], list[Job]]:
-    """All jobs, and the wanted ones. A corpus is read only if one of those needs it."""
-    from genmetrics.studies.encoded import prepare
+def _sayer(progress: bool) -> Callable[[str], None]:
+    return lambda text: tqdm.write(printable(text), file=sys.stderr) if progress else None
+
+
+def _prepare(
+    study: Study, pool: Pool, wanted: Callable[[Job], bool], say: Callable[[str], None]
+) -> tuple[list[Job], list[Job]]:
+    """All jobs, and the wanted ones. A corpus is read only if one of those needs it, or it is yet to be checked."""
+    from genmetrics.studies.encoded import OVERLAP, prepare
 
     folders = corpus_folders(study)
     needed = {job.corpus for job in plan(study, pool, folders) if not job.key or wanted(job)}
     for (name, vocabulary), folder in folders.items():
-        if folder in needed:
+        if folder in needed or (name in study.file.corpora and OVERLAP not in (read_corpus_record(pool, folder) or {})):
             prepare(pool, folder, study.recipes[name], vocabulary)
-            if progress and (record := read_corpus_record(pool, folder)):
-                counts = (
-                    f"{record['pairs']['train']:,} training pairs, {record['dropped_blank_pairs']:,} blank ones dropped"
-                )
-                tqdm.write(f"{name}: {counts}", file=sys.stderr)
+            record = read_corpus_record(pool, folder) or {}
+            dropped = {
+                "blank": record["dropped_blank_pairs"],
+                "also in a validation, test or shifted set": record.get(OVERLAP),
+            }
+            counts = [f"; dropped {count:,} {why}" for why, count in dropped.items() if count]
+            say(f"{name}: {record['pairs']['train']:,} training pairs{''.join(counts)}")
     jobs = plan(study, pool, folders)
     return jobs, [job for job in jobs if wanted(job)]
 
 
-def _workers(tasks: int, jobs: int | None, scheduler: str | None, device: str) -> AbstractContextManager[Executor]:
+def _list(
+    study: Study, pool: Pool, target: Pool, wanted: Callable[[Job], bool], say: Callable[[str], None]
+) -> list[Job]:
+    """Write the study's list of runs in `target`, and return the wanted jobs. A clash is found before any work."""
+    from filelock import FileLock
+
+    with FileLock(pool.work(f"{study.name}.json.lock")):
+        write = may_list(target, study, [job.key for job in plan(study, pool, corpus_folders(study))])
+        planned, todo = _prepare(study, pool, wanted, say)
+        if target != pool and not todo:
+            raise InputError(f"{pool.folder} holds no kept weights of a finished run of {study.name}.")
+        if write and (kept := write_manifest(target, study, [job.key for job in planned])):
+            say(f"The earlier list of the runs of {study.name} is kept as {kept}.")
+    return todo
+
+
+def _local(todo: list[Job], jobs: int | None, device: str) -> AbstractContextManager[Workers]:
+    """By default a process for each core, as far as memory allows."""
     import loky
 
-    if scheduler is not None:
-        return cluster_workers(scheduler)
-    return local_workers(min(tasks, jobs or (loky.cpu_count() if device == "cpu" else 1)))
+    largest = max((job.settings for job in todo), key=run_bytes)
+    needed, available = run_bytes(largest), available_memory()
+    if needed > available:
+        raise InputError(
+            f"A run of width {largest.width} and depth {largest.depth} needs at least {needed / 1e9:.1f} GB, "
+            f"over the limit of {available / 1e9:.1f} GB of free memory."
+        )
+    fitting = max(1, available // (2 * needed))  # activations and measurements come on top
+    return local_workers(min(len(todo), jobs or (min(loky.cpu_count(), fitting) if device == "cpu" else 1)))
 
 
-def _train(executor: Executor, todo: list[Job], pool: Pool, device: str, bar: tqdm) -> None:
+def _train(workers: Workers, todo: list[Job], pool: Pool, device: str, bar: tqdm) -> None:
     """A run that another call holds goes to the back of the queue, where it is waited for."""
     from genmetrics.studies.run import execute
 
+    executor = workers.executor
     pending: dict[Future[bool], Job] = {executor.submit(execute, job, pool, device, False): job for job in todo}
     while pending:
-        for future in wait(pending, timeout=1, return_when=FIRST_COMPLETED).done:
+        workers.check()
+        for future in wait_for(pending, timeout=1, return_when=FIRST_COMPLETED).done:
             job = pending.pop(future)
             if not future.result():
                 pending[executor.submit(execute, job, pool, device, True)] = job
@@ -91,26 +128,30 @@ def run_study(
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
+    wait: float = 10,
     device: str | None = None,
     progress: bool = False,
 ) -> pd.DataFrame:
     """Train and measure the runs of a study that `out` does not hold yet, and return the study's rows.
 
     `study` is a name or a study file. `jobs` local processes do the work (by default one per core), or else the
-    workers of the Dask `scheduler`, which must see `out` at the same path. An interrupted call resumes.
+    workers of the Dask `scheduler`, which must see `out` at the same path. The call ends if the scheduler has no worker
+    for `wait` minutes. An interrupted call resumes.
     """
     design, device = _read(study, jobs, scheduler, device)
-    pool = Pool(results_folder(out))
+    if not wait >= 0:
+        raise InputError(f"wait must be a number of minutes, not {wait}.")
+    pool, say = Pool(results_folder(out)), _sayer(progress)
     with _writing(pool.folder):
-        planned, todo = _prepare(design, pool, lambda job: pool.finished(job.key, job.all_spectra) is None, progress)
-        pool.write_manifest(design.name, design.file.description, [job.key for job in planned])
-        if todo:
+        if todo := _list(design, pool, pool, lambda job: pool.finished(job.key, job.all_spectra) is None, say):
             epochs = sum(job.settings.epochs for job in todo)
             with (
-                _workers(len(todo), jobs, scheduler, device) as executor,
-                tqdm(desc=design.name, total=epochs, unit="epoch", smoothing=0.05, disable=not progress) as bar,
+                _local(todo, jobs, device) if scheduler is None else cluster_workers(scheduler, wait, say) as workers,
+                tqdm(
+                    desc=printable(design.name), total=epochs, unit="epoch", smoothing=0.05, disable=not progress
+                ) as bar,
             ):
-                _train(executor, todo, pool, device, bar)
+                _train(workers, todo, pool, device, bar)
     return load_study(pool.manifest(design.name))
 
 
@@ -133,14 +174,15 @@ def measure_study(
     if not any(pool.folder.glob("weights/*/epoch-*")):
         raise InputError(f"{pool.folder} holds no kept weights; a study keeps them if it sets keep_weights.")
     with _writing(target.folder):
-        planned, todo = _prepare(
-            design, pool, lambda job: pool.weights(job.key).exists() and pool.rows(job.key).exists(), progress
+        todo = _list(
+            design,
+            pool,
+            target,
+            lambda job: pool.weights(job.key).exists() and pool.rows(job.key).exists(),
+            _sayer(progress),
         )
-        if not todo:
-            raise InputError(f"{pool.folder} holds no kept weights of a finished run of {design.name}.")
-        target.write_manifest(design.name, design.file.description, [job.key for job in planned])
-        with _workers(len(todo), jobs, None, device) as executor:
-            futures = [executor.submit(measure_again, job, pool, device, target) for job in todo]
-            for future in tqdm(futures, design.name, unit="run", disable=not progress):
+        with _local(todo, jobs, device) as workers:
+            futures = [workers.executor.submit(measure_again, job, pool, device, target) for job in todo]
+            for future in tqdm(futures, printable(design.name), unit="run", disable=not progress):
                 future.result()
     return load_study(target.manifest(design.name))

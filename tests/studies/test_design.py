@@ -31,6 +31,24 @@ def test_one_at_a_time(tmp_path):
     assert {run.lr_factor for run in runs} == {0.1}
 
 
+def test_a_file_as_people_type_it(tmp_path):
+    (tmp_path / "s.yml").write_text("""
+        description:
+        corpora:
+          no: {train: s.yml, test: , shifted: }
+        settings: {seed: [009, 010], samples: 2_000}
+        designs:
+    """)
+    study = read_study(tmp_path / "s.yml")
+    assert [(run.corpus, run.seed, run.samples) for run in study.runs] == [("no", 9, 2000), ("no", 10, 2000)]
+    assert study.file.description == ""
+
+
+def test_a_declared_corpus_beside_the_default_one(tmp_path):
+    (tmp_path / "s.yml").write_text("corpora: {mine: {train: s.yml}}\ndesigns: {one_at_a_time: {corpus: mine}}")
+    assert [run.corpus for run in read_study(tmp_path / "s.yml").runs] == ["multi30k", "mine"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -39,9 +57,9 @@ def test_one_at_a_time(tmp_path):
         ("designs: [{gird: {}}]", "grid, one_at_a_time, spectra"),
         ("settings: {width: 40}", "not a multiple of head_size"),
         ("settings: {lr_factor: '0,5'}", "lr_factor is '0,5'"),
-        ("settings: {samples: [2,000]}", "samples is 0"),
+        ("settings: {samples: [2,000]}", "samples is '000'"),
         ("settings: {seed: []}", "seed is"),
-        ("settings: {depth: yes}", "depth is True"),
+        ("settings: {depth: yes}", "depth is 'yes'"),
         ("settings: {precision: [float32, bfloat16]}", "one precision"),
         ("settings:\n  depth: 1\n  depth: 2", "Line 3 repeats the key 'depth'"),
         ("settings:\n\tdepth: 1", "not valid YAML at line 2"),
@@ -51,6 +69,16 @@ def test_one_at_a_time(tmp_path):
         ("settings: {corpus: mine}\ncorpora: {mine: {trian: x}}", "did you mean 'train'"),
         ("settings: {corpus: toy, samples: [100, 9000]}", "samples is 9000, but toy has 1600"),
         ("settings: {corpus: toy, vocabulary: 12}", "vocabulary of 12"),
+        ("settings: {seed: }", "seed is empty"),
+        ("settings: {corpus: toy}\ncorpora: {mine: {train: s.yml}}", "No run uses the corpus 'mine'"),
+        ("corpora: {a: {train: s.yml}, b: {train: s.yml}}", "No run uses the corpus 'a'"),
+        ("settings: {corpus: toy, width: 1600000}", r"width 1600000 .* needs at least .* GB of free memory"),
+        pytest.param(
+            f"settings: {{seed: &many {list(range(1, 1001))}, depth: *many, epochs: *many}}",
+            "1,000,000,000 runs, over the limit of 100,000",
+            id="too many runs",
+        ),
+        pytest.param("settings: " + "[" * 600, "nested too deeply", id="deep"),
         ("device: tpu", "Unknown device"),
     ],
 )

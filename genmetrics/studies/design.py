@@ -14,6 +14,7 @@ from genmetrics.errors import InputError, unknown
 from genmetrics.files import read_text
 from genmetrics.locations import data_folders
 from genmetrics.translation.corpora import BUILT_IN, Recipe, own_corpus
+from genmetrics.translation.text import is_numbered
 
 MOST_RUNS = 100_000
 
@@ -110,7 +111,7 @@ class _Loader(yaml.SafeLoader):
 
 # YAML would read `010` as eight and a corpus named `no` as false. Left as text, each takes the type of its field.
 for _kind in ("bool", "int", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda loader, node: loader.construct_scalar(node))
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -178,6 +179,8 @@ def _recipe(name: str, file: StudyFile, folder: Path) -> Recipe:
             raise InputError(f"There is no file {missing[0]} (paths start from the study file's folder).")
         return found
 
+    if "columns" not in own.model_fields_set and len(own.train) == 1 and is_numbered(paths(own.train)[0]):
+        raise InputError(f"{own.train[0]} has a column of numbers; say with `columns` where source and target are.")
     splits = {"train": own.train, "val": own.validation, "test": own.test}
     return own_corpus(
         {split: paths(names) for split, names in splits.items() if names},

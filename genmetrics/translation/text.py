@@ -116,6 +116,12 @@ def split_tabs(lines: Iterable[str], columns: Sequence[int], name: object) -> Pa
     return Pairs.clean(rows())
 
 
+def is_numbered(path: Path) -> bool:
+    """Whether the first two of several columns include one of ids, as in a data frame that was saved with its index."""
+    rows = [line.strip("\r\n").split("\t") for line in islice(read_lines(path), 1, 20) if line.strip()]
+    return bool(rows) and any(all(len(row) > 2 and row[column].isdecimal() for row in rows) for column in (0, 1))
+
+
 def _unquote(cell: str, all_quoted: bool) -> str:
     """Undo a spreadsheet's quoting, which doubles inner quotes. A sentence that is simply a quotation stays."""
     match = SPREADSHEET_QUOTED.fullmatch(cell) if all_quoted or '""' in cell else None

@@ -44,6 +44,15 @@ def test_a_file_as_people_type_it(tmp_path):
     assert study.file.description == ""
 
 
+def test_a_column_of_ids_is_not_taken_for_sentences(tmp_path):
+    (tmp_path / "pairs.tsv").write_text("\tde\ten\n" + "".join(f"{i}\tSatz {i}\tline {i}\n" for i in range(30)))
+    (tmp_path / "s.yml").write_text("corpora: {mine: {train: pairs.tsv}}")
+    with pytest.raises(InputError, match="column of numbers; say with `columns`"):
+        read_study(tmp_path / "s.yml")
+    (tmp_path / "s.yml").write_text("corpora: {mine: {train: pairs.tsv, columns: [2, 3]}}")
+    assert "Satz 7" in read_study(tmp_path / "s.yml").recipes["mine"].read().train.source
+
+
 def test_a_declared_corpus_beside_the_default_one(tmp_path):
     (tmp_path / "s.yml").write_text("corpora: {mine: {train: s.yml}}\ndesigns: {one_at_a_time: {corpus: mine}}")
     assert [run.corpus for run in read_study(tmp_path / "s.yml").runs] == ["multi30k", "mine"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from genmetrics.errors import InputError
 from genmetrics.weights.layouts import Model, is_transposed
+from genmetrics.weights.modules import naming
 from genmetrics.weights.tensors import Checkpoint, Stored
 
 # As peft, loralib, kohya's trainers and llama.cpp name them. A live peft model's keys also name the adapter.
@@ -18,6 +19,7 @@ FACTOR = re.compile(
 )
 PARTS = {"a": "A", "down": "A", "b": "B", "up": "B", "magnitude_vector": "gain"}
 BASES = ("base_layer.weight", "weight", "base.weight", "linear.weight")
+TOKEN_TABLE = re.compile(r"(embed_tokens|wte|shared|word_embeddings|embed_in)\.weight$")
 PEFT_PREFIX = "base_model.model."
 # Settings under which B times A is not the whole change from the base model.
 OTHER_KINDS = (
@@ -131,9 +133,11 @@ def _base_key(update: Update, rest: dict[str, Stored]) -> str | None:
     return next((key for base in BASES if (key := update.name.removesuffix("weight") + base) in rest), None)
 
 
-def stands_alone(updates: list[Update], rest: dict[str, Stored]) -> bool:
-    """Whether these are an adapter without its base. peft may save the base's embeddings with it."""
-    return any(_base_key(update, rest) is None for update in updates)
+def stands_alone(checkpoint: Checkpoint) -> bool:
+    """Whether this is an adapter without its base. peft saves adapted embeddings with it, and no adapter's name."""
+    updates, rest = find_updates(checkpoint)
+    nameless = any(re.search(r"lora_(embedding_A|A\.weight)$", update.a.name) for update in updates)
+    return (nameless and "peft_type" in checkpoint.adapter) or any(not _base_key(one, rest) for one in updates)
 
 
 def _check_base_is_unchanged(settings: dict[str, Any]) -> None:
@@ -145,7 +149,7 @@ def _check_base_is_unchanged(settings: dict[str, Any]) -> None:
 def resolve(checkpoint: Checkpoint, model: Model) -> tuple[list[Stored], bool]:
     """The tensors with each pair of factors put to use, and whether they are now updates and not weights."""
     updates, rest = find_updates(checkpoint)
-    if stands_alone(updates, rest):
+    if stands_alone(checkpoint):
         _check_base_is_unchanged(checkpoint.adapter)
         if any(update.gain for update in updates):
             raise InputError("A DoRA adapter's update depends on its base model; give both to compare.")
@@ -165,46 +169,46 @@ def resolve(checkpoint: Checkpoint, model: Model) -> tuple[list[Stored], bool]:
 
 def _in_base(name: str, base: dict[str, Stored]) -> str | None:
     """A model's body is saved with or without a prefix, depending on whether it had a head."""
-    if name in base:
-        return name
-    found = [key for key in base if key.partition(".")[2] == name or name.partition(".")[2] == key]
-    if not found and name == "lm_head.weight":
-        found = [key for key in base if key == "embed_out.weight"]  # GPT-NeoX's name for it in a file
-    return found[0] if len(found) == 1 else None
+    layer = name.replace("base_layer.", "").removesuffix("weight")
+    for wanted in (name.replace("base_layer.", ""), f"{layer}in_proj_weight", f"{layer}qweight"):
+        found = [key for key in base if key.partition(".")[2] == wanted or wanted.partition(".")[2] == key]
+        if wanted in base or len(found) == 1:
+            return wanted if wanted in base else found[0]
+    return None
 
 
 def apply(
-    adapter: Checkpoint, tensors: list[Stored], model: Model, called: str
+    adapter: Checkpoint, base: Checkpoint, model: Model, called: str
 ) -> tuple[list[Stored], list[Stored], set[str]]:
     """A base model's tensors without and with an adapter, and the names of those that it changes."""
     _check_base_is_unchanged(adapter.adapter)
     updates, rest = find_updates(adapter)
-    before = {tensor.name: tensor for tensor in tensors}
-    names = [update.name for update in updates] + list(rest)
-    if "lm_head.weight" in names and not _in_base("lm_head.weight", before):  # a tied head is not in the file
-        tables = [
-            t for t in tensors if re.search(r"(embed_tokens|wte|shared|word_embeddings|embed_in)\.weight$", t.name)
+    before = {tensor.name: tensor for tensor in base.tensors}
+    shapes = {update.name: update.shape for update in updates} | {name: tensor.shape for name, tensor in rest.items()}
+    keys = {name: _in_base(name, before) for name in shapes}
+    # An adapter has a module's names, which transformers may change when it saves the base.
+    if None in keys.values() and (rename := naming(base.config)):
+        blanks = [
+            Stored(name, shapes[name], "", lambda index: np.empty(0), name) for name, key in keys.items() if not key
         ]
-        if tables:
-            before["lm_head.weight"] = replace(tables[0], name="lm_head.weight")
+        keys |= {str(t.storage): _in_base(t.name, before) for t in rename(blanks) if t.storage}
+    tables = [tensor for tensor in base.tensors if TOKEN_TABLE.search(tensor.name)]
+    if tables and (heads := [name for name, key in keys.items() if not key and name.startswith("lm_head.")]):
+        before["lm_head.weight"] = replace(tables[0], name="lm_head.weight")  # a tied head is not in the file
+        keys |= {name: _in_base(name, before) for name in heads}
+
     after, changed = dict(before), set()
     for name, tensor in rest.items():  # layers that were trained whole, or saved whole because they were resized
-        key = _in_base(name.replace("base_layer.", ""), before)
-        if key is None or len(tensor.shape) < 2 or not tensor.is_float:
+        if (key := keys[name]) is None or not tensor.is_float:
             continue  # a new head has nothing to be compared with
         if tensor.shape != before[key].shape:
             raise InputError(f"{key} is {tensor.shape} in the adapter, but {before[key].shape} in {called}.")
         if not np.array_equal(tensor.read(None), before[key].read(None)):
-            after[key] = replace(tensor, name=key)
+            after[key] = replace(tensor, name=key, kind=before[key].kind)
             changed.add(key)
     for update in updates:
-        if (
-            key := _in_base(update.name, before) or _in_base(update.name.removesuffix("weight") + "qweight", before)
-        ) is None:
-            raise InputError(
-                f"The adapter changes {update.name}, which {called} lacks; "
-                "if that is its base, load it with transformers and pass the module."
-            )
+        if (key := keys[update.name]) is None:
+            raise InputError(f"The adapter changes {update.name}, which {called} lacks.")
         after[key] = update.added_to(after[key], model)
         changed.add(key)
     return list(before.values()), list(after.values()), changed

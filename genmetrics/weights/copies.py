@@ -14,11 +14,12 @@ AVERAGE = re.compile(
     re.IGNORECASE,
 )
 VERSION = re.compile(r"(^|_)(teacher|student|target|online|ref|reference|best|last|old|backup|momentum|copy)(_|\d|$)")
+TOWER = re.compile(r"encoder|decoder|tower|text|image|vision|query|question|ctx|doc|source|target")
 MODEL = re.compile(r"model(_?[a-z]|_?\d+)?")
 
 
 def _matrices(tensors: Iterable[Stored]) -> list[Stored]:
-    return [t for t in tensors if t.kind in ("", "conv") and t.is_float and len(t.shape) > 1 and t.size]
+    return [t for t in tensors if t.kind in ("", "conv", "embedding") and t.is_float and len(t.shape) > 1 and t.size]
 
 
 def _shapes(tensors: Iterable[Stored]) -> Counter[tuple[int, ...]]:
@@ -99,7 +100,8 @@ def one_model(tensors: list[Stored], live: bool) -> tuple[list[Stored], str, lis
         for other in others:
             versions = _are_versions(first, other, groups)
             preferred = versions and first == "model" and not MODEL.fullmatch(other)
-            if preferred or ((versions or whole) and same_weights(groups[first], groups[other])):
+            towers = TOWER.search(first) and TOWER.search(other)  # they may well start from the same weights
+            if preferred or ((versions or (whole and not towers)) and same_weights(groups[first], groups[other])):
                 copies[other] = groups[other]
                 notes.append(f"measured {first!r}, not the second copy {other!r}")
             elif versions:

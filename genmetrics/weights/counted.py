@@ -10,8 +10,9 @@ from genmetrics.weights.parts import QUANTISER_STATE
 from genmetrics.weights.tensors import Stored
 
 BUFFER = re.compile(
-    r"(^|\.)(attn\.bias|attention\.bias|masked_bias|(\w*_)?mask|tril|pe|inv_freq|freqs_cis|(cos|sin)_cached"
-    r"|running_(mean|var)|num_batches_tracked|\w+_(ids|index)|weight_integer|(query|key|diagonal)_decay|tid2eid)$"
+    r"(^|\.)(attn\.bias|attention\.bias|masked_bias|final_logits_bias|(\w*_)?mask|tril|pe|inv_freq|freqs_cis|"
+    r"(cos|sin)_cached|running_(mean|var)|num_batches_tracked|\w+_(ids|index)|"
+    r"weight_integer|(query|key|diagonal)_decay|tid2eid)$"
 )
 POSITION_BIAS = re.compile(r"rel(ative)?_?(attention|attn|position|pos)?_bias")
 BIAS = re.compile(r"(^|[._/])bias(_[a-z0-9_]+|:\d+)?$")

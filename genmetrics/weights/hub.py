@@ -19,6 +19,7 @@ WEIGHT_FILES = (
     "adapter_model.safetensors",
     "adapter_model.bin",
 )
+ANY_NAME = (".safetensors", ".gguf")  # failing those, a repository's only file of these kinds
 SETTINGS = ("config.json", "adapter_config.json")
 # Seconds to wait for a repository's list of files, for which the Hub's client sets no limit.
 PATIENCE, PATIENCE_IF_CACHED = 120.0, 10.0
@@ -86,12 +87,13 @@ def _within(seconds: float, ask: Callable[[], list[str]]) -> list[str]:
 
 
 def _cached_files(repo: str, revision: str | None, cache: Path | None) -> list[str]:
-    from huggingface_hub import try_to_load_from_cache
+    from huggingface_hub import errors, snapshot_download
 
-    for name in (*WEIGHT_FILES, *SETTINGS):
-        if isinstance(path := try_to_load_from_cache(repo, name, cache, revision), str):
-            return sorted(file.name for file in Path(path).parent.iterdir() if file.is_file())
-    return []
+    try:  # with no file asked for, this only finds the revision's folder
+        folder = snapshot_download(repo, revision=revision, cache_dir=cache, local_files_only=True, ignore_patterns="*")
+    except errors.LocalEntryNotFoundError:
+        return []
+    return sorted(file.name for file in Path(folder).iterdir() if file.is_file())
 
 
 def _listing(repo: str, revision: str | None, cache: Path | None) -> tuple[list[str], bool]:
@@ -104,7 +106,7 @@ def _listing(repo: str, revision: str | None, cache: Path | None) -> tuple[list[
         if not cached:
             raise UnavailableError(f"{repo} is not in the local cache, and HF_HUB_OFFLINE is set.")
         return cached, True
-    usable = any(name in cached for name in WEIGHT_FILES)
+    usable = any(name in WEIGHT_FILES or name.endswith(ANY_NAME) for name in cached)
     try:
         with _asking(f"the model {repo}"):
             patience = PATIENCE_IF_CACHED if usable else PATIENCE
@@ -132,7 +134,7 @@ def shards(index: Path) -> list[str]:
 def _weights_file(repo: str, files: list[str], cached: bool) -> str:
     if name := next((name for name in WEIGHT_FILES if name in files), None):
         return name
-    others = [name for name in files if name.endswith((".safetensors", ".gguf")) and "/" not in name]
+    others = [name for name in files if name.endswith(ANY_NAME) and "/" not in name]
     if len(others) > 1:
         raise InputError(f"{repo} holds several files of weights ({', '.join(others)}); download one and name it.")
     if not others:

@@ -13,12 +13,13 @@ import numpy as np
 from genmetrics.errors import InputError
 from genmetrics.weights import adapters, counted, layouts, parts
 from genmetrics.weights.copies import one_model
+from genmetrics.weights.modules import naming
 from genmetrics.weights.sources import label, open_source
 from genmetrics.weights.tensors import WRAPPERS, Checkpoint, Stored
 
 SMALLEST_SIDE = 10
 TOO_SMALL = f"its smaller side is under {SMALLEST_SIDE}"
-OUTPUT_HEAD = re.compile(r"(^|\.)(lm_head|embed_out|output|head)\.weight$")
+EMBEDDING_OR_HEAD = re.compile(rf"{counted.EMBEDDING.pattern}|(^|\.)(wpe|lm_head|output|head)\.weight$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -99,12 +100,12 @@ def select(source: Checkpoint) -> Weights:
     matrices: list[Matrix] = []
     spare: list[Matrix] = []
     others: dict[str, Callable[[], np.ndarray]] = {}
-    skipped, parameters = [], 0
+    skipped, sizes = [], {}
     for tensor, reason in zip(tensors, reasons, strict=True):
         repeat = counted.IS_COPY if tensor.kind == "copy" else ""
         repeat = f"tied to {tied[tensor.name]}" if not reason and tensor.name in tied else repeat
         if not repeat and reason not in counted.NOT_PARAMETERS:
-            parameters += packed.get(tensor.name, tensor.size)
+            sizes[tensor.storage or tensor.name] = packed.get(tensor.name, tensor.size)
             if reason and tensor.is_float and tensor.name not in packed:
                 others[tensor.name] = partial(tensor.read, None)
         if reason or repeat:
@@ -118,6 +119,7 @@ def select(source: Checkpoint) -> Weights:
                 (spare if repeat else matrices).append(matrix)
             elif not repeat:
                 skipped.append((name, piece.shape, TOO_SMALL))
+    parameters = sum(sizes.values())
     notes = [checkpoint.note, "these are an adapter's updates, not a model's weights" * is_update, _not_finite(others)]
     return Weights(
         matrices, skipped, parameters, "; ".join(filter(None, notes)), is_update, others, spare, packed, rivals, source
@@ -131,7 +133,8 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 def _check_readable(weights: Weights, called: str) -> None:
     """Embeddings are rarely packed and may be most of a small model, so they are left out of the count."""
     packed = {name: size for name, size in weights.packed.items() if weights.wanted(name)}
-    layers = [m for m in weights.matrices if not (counted.EMBEDDING.search(m.name) or OUTPUT_HEAD.search(m.name))]
+    tables = {tensor.name for tensor in weights.source.tensors if tensor.kind == "embedding"}
+    layers = [m for m in weights.matrices if m.tensor not in tables and not EMBEDDING_OR_HEAD.search(m.name)]
     if sum(packed.values()) > sum(math.prod(matrix.shape) for matrix in layers):
         raise InputError(
             f"Most weights of {called} are quantised or packed in a form that cannot be read, such as "
@@ -187,7 +190,8 @@ def _without_prefix(name: str, *checkpoints: Checkpoint) -> str:
     """transformers saves a model's body under a prefix if it has a head, and without one if not."""
     types = [str(checkpoint.config["model_type"]) for checkpoint in checkpoints if "model_type" in checkpoint.config]
     first, _, rest = name.partition(".")
-    return rest if types and first in ("model", "transformer", "roberta", *types) else name
+    known = types and first in ("model", "transformer", "roberta", "deberta", *types)
+    return _without_prefix(rest, *checkpoints) if known else name
 
 
 def _readings(other: Checkpoint, model: Checkpoint) -> Iterator[Checkpoint]:
@@ -195,6 +199,8 @@ def _readings(other: Checkpoint, model: Checkpoint) -> Iterator[Checkpoint]:
     config = other.config if "model_type" in other.config and "model_type" in model.config else model.config
     config = config | {"quantization_config": other.config.get("quantization_config")}
     for as_saved in dict.fromkeys([other.as_saved, model.as_saved, None]):
+        yield replace(other, config=config, as_saved=as_saved)
+    if not (other.as_saved or model.as_saved) and (as_saved := naming(model.config)):
         yield replace(other, config=config, as_saved=as_saved)
 
 
@@ -208,7 +214,8 @@ def match_initial(
         for key in (str, lambda name: _without_prefix(name, source, weights.source)):
             found = {key(matrix.name): matrix for matrix in other.spare + other.matrices}
             missing = [matrix.name for matrix in weights.matrices if key(matrix.name) not in found]
-            attempts.append((missing, other, key, found))
+            if key is str or len(found) == len(other.spare + other.matrices):  # no two names have become one
+                attempts.append((missing, other, key, found))
         if not all(missing for missing, *_ in attempts):
             break
     missing, other, key, found = min(attempts, key=lambda attempt: len(attempt[0]))
@@ -229,7 +236,7 @@ def match_initial(
 
 def is_adapter(source: Any, progress: bool = False) -> bool:
     """Whether this is a LoRA adapter without its base."""
-    return adapters.stands_alone(*adapters.find_updates(open_source(source, progress)))
+    return adapters.stands_alone(open_source(source, progress))
 
 
 def load_adapted(
@@ -240,7 +247,7 @@ def load_adapted(
     plain, is_update, _ = _used_tensors(replace(source, as_saved=None))  # an adapter has a module's own names
     if is_update:
         raise InputError(f"{label(base)} is an adapter too, not a base model.")
-    before, after, changed = adapters.apply(changes, plain.tensors, _model_of(plain.tensors, plain), label(base))
+    before, after, changed = adapters.apply(changes, plain, _model_of(plain.tensors, plain), label(base))
     old, new = (select(replace(plain, tensors=tensors, as_saved=source.as_saved)) for tensors in (before, after))
     moved = [tensor for tensor in after if tensor.name in changed]
     changed = {tensor.name for tensor in (source.as_saved(moved) if source.as_saved else moved)}

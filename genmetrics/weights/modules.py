@@ -1,10 +1,12 @@
 """The tensors of a live torch module. What only the module can work out, it is asked for, and it is left as it was."""
 
 import copy
+import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib.util import find_spec
 from operator import attrgetter
 from typing import Any
 
@@ -27,11 +29,16 @@ def _unwrap(module: Any) -> Any:
     return _unwrap(module.get_base_model()) if hasattr(type(module), "get_base_model") else module
 
 
+def _kind(layer: Any) -> str:
+    if is_norm(layer):
+        return "norm"
+    return "conv" if hasattr(layer, "kernel_size") else "embedding" if hasattr(layer, "num_embeddings") else ""
+
+
 def _listed(module: Any) -> dict[str, Stored]:
     kinds = {name: "buffer" for name, _ in module.named_buffers(remove_duplicate=False)}
     for prefix, child in module.named_modules(remove_duplicate=False):
-        kind = "norm" if is_norm(child) else "conv" if hasattr(child, "kernel_size") else ""
-        kinds |= {name: kind for name, _ in child.named_parameters(prefix, recurse=False)}
+        kinds |= {name: _kind(child) for name, _ in child.named_parameters(prefix, recurse=False)}
     state = leaves(module.state_dict())
     return {name: describe(name, tensor, kind=kinds.get(name, ""), parameters=(name,)) for name, tensor in state}
 
@@ -57,7 +64,7 @@ def _resolve_parametrisations(tensors: dict[str, Stored], prefix: str, layer: An
                 partial(_evaluate, chain),
                 name=prefix + name,
                 shape=_evaluate(chain).shape,
-                kind="conv" if hasattr(layer, "kernel_size") else "",
+                kind=_kind(layer),
                 parameters=tuple(tensor.name for tensor in originals),
                 additive=False,
             )
@@ -155,6 +162,28 @@ def _as_saved(model: Any, tensors: list[Stored]) -> list[Stored]:
             sources = tuple(key for tensor in group if len(tensor.shape) > 1 for key in tensor.parameters)
             result.append(group[0].computed(values, name=name, shape=shape, parameters=sources))
     return result if {tensor.name for tensor in result} == set(saved) else tensors
+
+
+def naming(config: dict[str, Any]) -> Callable[[list[Stored]], list[Stored]] | None:
+    """What turns a module's names into a file's, where there is no module but transformers can build an empty one."""
+    if not config.get("architectures") or not all(map(find_spec, ["torch", "transformers"])):
+        return None
+    import torch
+    import transformers
+
+    try:
+        kind = getattr(transformers, config["architectures"][0])
+        if not issubclass(kind, transformers.PreTrainedModel):
+            return None
+        # The settings that choose an implementation may name code on the Hub.
+        settings = json.loads(
+            json.dumps(config),
+            object_hook=lambda section: {k: v for k, v in section.items() if "implementation" not in k},
+        )
+        with torch.random.fork_rng(devices=[]), torch.device("meta"):
+            return partial(_as_saved, kind(kind.config_class.from_dict(settings, attn_implementation="eager")))
+    except Exception:  # whatever the settings hold, the names then stay as they are and the mismatch is reported
+        return None
 
 
 def from_module(module: Any) -> Checkpoint:

@@ -27,7 +27,7 @@ class Stored:
     dtype: str
     read: Callable[[int | None], np.ndarray]  # everything, or one index of the first axis; at least float32
     storage: Hashable = None  # equal for tensors that share their memory
-    kind: str = ""  # "buffer", "norm", "conv", "optimiser", "extra" or "copy", where that is known
+    kind: str = ""  # where known: "buffer", "norm", "conv", "embedding"; "optimiser", "extra", "whole", "copy"
     parameters: tuple[str, ...] = ()  # the keys of a module's state dict that make it up
     additive: bool = True  # whether what is added to `parameters` is added to it
     apart: bool = False  # it came in a state dict of its own, under the first word of its name
@@ -120,6 +120,8 @@ def _model_key(content: Mapping[Any, Any]) -> str | None:
 
 def from_memory(content: Any) -> Checkpoint:
     """An array, or nested dictionaries of arrays or torch tensors, with the model told from what is saved beside it."""
+    if isinstance(content, list | tuple):
+        content = dict(enumerate(content))
     if not isinstance(content, Mapping):
         return Checkpoint([describe(*item) for item in leaves(content)])
     key = _model_key(content)

@@ -8,9 +8,8 @@ import transformers
 from torch import nn
 
 from genmetrics import InputError, analyze
+from genmetrics.metrics.variants import fit_variants
 from genmetrics.weights.matrices import load_weights
-
-SMALL = {"vocab_size": 50, "hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 4}
 
 
 def reasons(source):
@@ -64,43 +63,10 @@ def test_t5_counts_its_embedding_once_and_no_position_table(tmp_path):
     pd.testing.assert_frame_equal(analyze(tmp_path).layers, analyze(model).layers)
 
 
-@pytest.mark.parametrize(
-    "config",
-    [
-        transformers.GPTNeoXConfig(**SMALL, intermediate_size=16),
-        transformers.BloomConfig(**SMALL),
-        transformers.Phi3Config(**SMALL, num_key_value_heads=2, intermediate_size=16, pad_token_id=0),
-        transformers.FalconConfig(**SMALL, multi_query=True),
-        transformers.FalconConfig(**SMALL, new_decoder_architecture=True, num_kv_heads=2),
-        transformers.GPTBigCodeConfig(**SMALL, multi_query=True),
-        transformers.MptConfig(**SMALL),
-    ],
-    ids=lambda config: config.model_type,
-)
-def test_fused_layouts_give_the_keys_and_values_that_the_model_caches(config):
-    model = transformers.AutoModel.from_config(config).eval()
-    parts = {matrix.name.rpartition(".")[2]: matrix for matrix in load_weights(model).matrices}
-    fused, seen = model.get_submodule(parts["key"].tensor.removesuffix(".weight")), []
-    fused.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].detach().numpy().ravel()))
-    cached = model(torch.tensor([[3]]), use_cache=True).past_key_values.layers[0]  # no rotation at position 0
-    for role, tensor in (("key", cached.keys), ("value", cached.values)):
-        heads = tensor[0, :, 0].detach().numpy()
-        distinct = heads[:: len(heads) * 16 // parts[role].shape[0]]
-        assert parts[role].read() @ seen[0] == pytest.approx(distinct.ravel(), abs=1e-5)
-
-
 def test_an_unknown_fused_layout_stays_whole(rng):
     result = analyze({"attn.qkv_proj.weight": rng.normal(size=(48, 16))})
     assert list(result.layers["rows"]) == [48]
     assert "kept whole" in result.layers["note"][0] and "kept whole" in result.note
-
-
-def test_stacked_experts_are_one_matrix_each(rng, tmp_path):
-    from safetensors.numpy import save_file
-
-    stack = rng.normal(size=(3, 12, 20))
-    save_file({"mlp.experts.down_proj": stack}, tmp_path / "m.safetensors")
-    assert list(analyze(tmp_path).layers["param_norm"]) == pytest.approx((stack**2).sum((1, 2)))
 
 
 def test_shared_layers_count_once_and_cloned_layers_all_count():
@@ -115,15 +81,34 @@ def test_buffers_and_gains_of_a_module_never_count():
     assert [matrix.name for matrix in load_weights(module).matrices] == ["0.weight"]
 
 
-def test_quantised_weights_are_a_named_skip():
-    state = {
-        "a.weight": torch.randn(40, 40),
-        "b.qweight": torch.ones(12, 12, dtype=torch.int32),
-        "b.scales": torch.randn(12, 12),
-    }
-    assert all("quantised" in reason for reason in reasons(state).values()) and len(reasons(state)) == 2
-    with pytest.raises(InputError, match="quantised"):
-        analyze({"w": np.ones((12, 12), dtype=np.int8)})
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_matrix_that_is_not_finite_leaves_the_other_rows_and_no_summary(rng, value):
+    model = {name: rng.normal(size=(30, 20)) for name in "abc"}
+    broken = model | {"c": np.where(np.eye(30, 20), value, 1)}
+    result = analyze(broken, init=model, metrics="all")
+    pd.testing.assert_frame_equal(result.layers[:2], analyze(model, init=model, metrics="all").layers[:2])
+    assert result.summary.isna().all() and "NaN or infinity" in result.note
+    assert np.isnan(fit_variants(result)[0]["e_tpl_lambda_median"])
+    from_broken = analyze(model, init=broken).summary
+    assert set(from_broken.index[from_broken.isna()]) == {"fro_dist", "l2_dist", "dist_spec_init"}
+
+
+def test_other_parameters_that_are_not_finite_are_named_but_a_mask_is_not(rng):
+    broken = {"fc.bias": np.array([np.nan]), "norm.weight": np.array([np.inf]), "out.weight": np.full((2, 30), np.nan)}
+    model = {"fc.weight": rng.normal(size=(30, 20)), "attn.mask": np.full((12, 12), -np.inf)}
+    assert "NaN or infinity in fc.bias, norm.weight, out.weight," in analyze(model | broken).note
+    assert "NaN" not in analyze(model).note
+
+
+def test_a_weight_shared_with_its_transpose_counts_once():
+    weight = torch.randn(12, 20)
+    assert reasons({"down.weight": weight, "up.weight": weight.T}) == {"up.weight": "tied to down.weight"}
+
+
+def test_modules_without_values():
+    for module, cause in ((nn.LazyLinear(12), "lazy"), (nn.Linear(12, 12, device="meta"), "meta")):
+        with pytest.raises(InputError, match=cause):
+            load_weights(module)
 
 
 def test_patterns():

@@ -1,8 +1,11 @@
 import argparse
 import json
+import pickle
 import subprocess
 import sys
+import warnings
 
+import gguf
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,16 +88,12 @@ def test_one_array(rng, tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-def test_half_precision_is_its_exact_upcast_and_needs_no_torch(model, tmp_path, dtype):
+def test_half_precision_is_its_exact_upcast(model, tmp_path, dtype):
     state = model.to(dtype).state_dict()
     expected = analyze({name: tensor.double() for name, tensor in state.items()}).summary
     assert analyze(model).summary.equals(expected)
     save_file(state, tmp_path / "m.safetensors")
-    script = (
-        "import sys, genmetrics; print(genmetrics.analyze(sys.argv[1]).summary['pl_alpha'], 'torch' in sys.modules)"
-    )
-    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "m.safetensors"], text=True)
-    assert printed.split() == [str(expected["pl_alpha"]), "False"]
+    assert analyze(tmp_path).summary.equals(expected)
 
 
 class RunsCode:
@@ -114,15 +113,6 @@ def test_code_in_a_file_is_never_run(model, tmp_path):
     with pytest.raises(InputError, match="more than plain arrays"):
         analyze(tmp_path / "m.npy")
     assert not (tmp_path / "ran").exists()
-
-
-@pytest.mark.parametrize("form", ["safetensors", "bin", "old format", "npz"])
-def test_a_cut_off_file(model, tmp_path, form):
-    FORMS[form](dict(model.state_dict()), tmp_path)
-    (path,) = tmp_path.iterdir()
-    path.write_bytes(path.read_bytes()[:-3000])
-    with pytest.raises(InputError, match="cut off"):
-        analyze(path)
 
 
 @pytest.mark.parametrize("form", ["shards", "indexed shards"])
@@ -155,17 +145,97 @@ def test_a_hub_id_fetches_one_weights_file(model, fake_hub):
         analyze("owner/other")
 
 
-@pytest.mark.parametrize("suffix", [".safetensors", ".pt"])
-def test_memory_follows_the_largest_matrix(tmp_path, suffix):
-    if sys.platform != "linux":
-        pytest.skip("reads the peak memory from /proc")
-    script = (
-        "import re, sys, genmetrics; genmetrics.analyze(sys.argv[1], metrics='l2');"
-        r"print(re.search(r'VmHWM:\s*(\d+)', open('/proc/self/status').read())[1])"
-    )
-    peaks = []
-    for count in (4, 400):  # 2 MB and 200 MB
-        state = {f"w{number}": torch.randn(4000, 32) for number in range(count)}
-        path = saved(save_file if suffix == ".safetensors" else torch.save, state, tmp_path / f"m{suffix}")
-        peaks.append(int(subprocess.check_output([sys.executable, "-c", script, path])) / 1000)
-    assert peaks[1] < peaks[0] + 80
+def write_gguf(state, path):
+    writer = gguf.GGUFWriter(path, "llama")
+    for name, tensor in state.items():
+        writer.add_tensor(name, tensor.numpy())
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+WRITERS = {
+    ".safetensors": save_file,
+    ".gguf": write_gguf,
+    ".npz": lambda state, path: np.savez(path, **state),
+    ".pt": torch.save,
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"\n<!DOCTYPE html><html>Please log in</html>", "is a web page"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS pointer"),
+        (b"epoch,loss\n1,0.5\n", "is not a"),
+    ],
+)
+def test_a_file_that_is_something_else(tmp_path, suffix, content, cause):
+    (tmp_path / f"m{suffix}").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        analyze(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
+def test_a_cut_off_file(model, tmp_path, suffix, share):
+    path = saved(WRITERS[suffix], model.state_dict(), tmp_path / f"m{suffix}")
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match="cut off"):
+        analyze(path)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+def test_pickle_protocols(model, tmp_path, zipped):
+    options = {"_use_new_zipfile_serialization": zipped}
+    with warnings.catch_warnings(action="error"):
+        path = saved(torch.save, model.state_dict(), tmp_path / "m.pt", pickle_protocol=3, **options)
+        assert len(analyze(path, metrics="l2").layers) == 11
+        path.write_bytes(path.read_bytes()[:-3000])
+        with pytest.raises(InputError, match="cut off"):
+            analyze(path)
+        with pytest.raises(InputError, match="protocol 4"):
+            analyze(saved(torch.save, model.state_dict(), path, pickle_protocol=4, **options))
+        path.write_bytes(pickle.dumps({"weight": [1.0]}, protocol=2))
+        with pytest.raises(InputError, match="plain pickle"):
+            analyze(path)
+
+
+@pytest.mark.parametrize(("numbers", "total"), [((0, 1, 2), 3), ((0, 1, 2), 2), ((1, 2, 3), 3)])
+def test_shards_may_count_from_zero(tmp_path, numbers, total):
+    files = [tmp_path / f"model-{number:05}-of-{total:05}.safetensors" for number in numbers]
+    for number, file in enumerate(files):
+        save_file({f"block.{number}.weight": torch.eye(12)}, file)
+    assert len(analyze(tmp_path, metrics="l2").layers) == 3
+    files[1].unlink()
+    with pytest.raises(InputError, match=f"{files[1].name} is missing"):
+        analyze(tmp_path)
+
+
+MEASURE_EACH = r"""
+import re, sys, genmetrics
+for path in sys.argv[1:]:
+    norm = genmetrics.analyze(path, metrics="param_norm").summary["param_norm"]
+    print(norm, "torch" in sys.modules, re.search(r"VmHWM:\s*(\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_memory_follows_the_largest_matrix_and_only_pickles_need_torch(tmp_path):
+    paths = [
+        saved(write, {f"w{number}": torch.ones(5000, 20) for number in range(count)}, tmp_path / f"{count}{suffix}")
+        for suffix, write in WRITERS.items()
+        for count in (4, 400)  # 1.6 MB and 160 MB
+    ]
+    narrow = {"a.weight": torch.ones(12, 12).to(torch.float8_e4m3fn), "a.weight_scale": torch.tensor(3.0)}
+    first = saved(save_file, narrow | {"b.weight": torch.ones(12, 12).bfloat16()}, tmp_path / "narrow.safetensors")
+    printed = subprocess.check_output([sys.executable, "-c", MEASURE_EACH, first, *paths], text=True)
+    norms, with_torch, peaks = zip(*map(str.split, printed.splitlines()), strict=True)
+    assert list(map(float, norms)) == pytest.approx([1440] + [4e5, 4e7] * 4)
+    assert with_torch == ("False",) * 7 + ("True",) * 2
+    assert all(int(many) < int(few) + 80_000 for few, many in zip(peaks[1::2], peaks[2::2], strict=True))
+    for path in paths:
+        path.unlink()

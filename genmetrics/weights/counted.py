@@ -57,6 +57,12 @@ def packed_weights(tensors: list[Stored]) -> dict[str, int]:
     return packed
 
 
+def _is_table_of_sines(tensor: Stored, model: Model) -> bool:
+    """Marian and Pegasus keep their fixed positions as a weight, which some of their files leave out."""
+    translates = model.types & {"marian", "pegasus"} or any(name.endswith("final_logits_bias") for name in model.shapes)
+    return bool(translates) and tensor.is_float and set(tensor.read(0).ravel().tolist()) == {0, 1}
+
+
 def reasons(tensors: list[Stored], model: Model, packed: dict[str, int]) -> list[str]:
     """For each tensor, why it does not count, or nothing."""
     quantised = {_owner(name) for name in packed}
@@ -69,8 +75,9 @@ def reasons(tensors: list[Stored], model: Model, packed: dict[str, int]) -> list
             return f"{IS_PACKED} ({tensor.dtype}); dequantise the model first"
         if _owner(name) in quantised and QUANTISER_STATE.search(name.removeprefix(_owner(name)).lstrip(".")):
             return IS_SCALE
-        fixed = "marian" in model.types and name.endswith("embed_positions.weight")  # sines, which not every file has
-        if BUFFER.search(name) or tensor.kind == "buffer" or fixed:
+        if BUFFER.search(name) or tensor.kind == "buffer":
+            return IS_BUFFER
+        if name.endswith("embed_positions.weight") and len(tensor.shape) == 2 and _is_table_of_sines(tensor, model):
             return IS_BUFFER
         if POSITION_BIAS.search(name):
             return "a table of relative-position biases"

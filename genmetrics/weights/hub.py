@@ -44,7 +44,9 @@ def _asking(what: str) -> Iterator[None]:
         ConnectionError,
         TimeoutError,
     ) as error:
-        status = getattr(getattr(error, "response", None), "status_code", None)
+        # The client reports a refused download as a file that is not in its cache.
+        response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+        status = getattr(response, "status_code", None)
         if isinstance(error, errors.HFValidationError):
             cause = "that is not a valid id"
         elif isinstance(error, errors.RevisionNotFoundError):

@@ -142,7 +142,7 @@ def _check_readable(weights: Weights, called: str) -> None:
         )
 
 
-def _choose(weights: Weights, called: str, include: Sequence[str], exclude: Sequence[str]) -> Weights:
+def choose_matrices(weights: Weights, called: str, include: Sequence[str], exclude: Sequence[str]) -> Weights:
     """Those matrices that match one of `include`, if given, and none of `exclude`."""
 
     def wanted(name: str) -> bool:
@@ -183,7 +183,7 @@ def load_weights(
     source: Any, include: Sequence[str] = (), exclude: Sequence[str] = (), progress: bool = False
 ) -> Weights:
     """The matrices of a model that match one of `include`, if given, and none of `exclude`."""
-    return _choose(select(open_source(source, progress)), label(source), include, exclude)
+    return choose_matrices(select(open_source(source, progress)), label(source), include, exclude)
 
 
 def _without_prefix(name: str, *checkpoints: Checkpoint) -> str:
@@ -256,6 +256,8 @@ def load_adapted(
     matrices = [matrix for matrix in new.matrices + new.spare if matrix.tensor in changed]
     skipped = [entry for entry in new.skipped if entry[0] not in {matrix.tensor for matrix in matrices}] + same
     packed = {name: size for name, size in new.packed.items() if name in changed}
-    weights = _choose(replace(new, matrices=matrices, skipped=skipped, packed=packed), label(base), include, exclude)
+    weights = choose_matrices(
+        replace(new, matrices=matrices, skipped=skipped, packed=packed), label(base), include, exclude
+    )
     found = {matrix.name: matrix for matrix in old.matrices + old.spare}
     return weights, [found[matrix.name] for matrix in weights.matrices]

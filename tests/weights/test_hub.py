@@ -1,6 +1,8 @@
 """The Hub's own client against a server on this machine."""
 
+import hashlib
 import json
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -35,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
             status, body = 200, json.dumps(listing).encode()
         elif name in server.files:
             status, body = 200, server.files[name]
-            headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{name}"'}
+            headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest()}
         else:
             status, body = 404, b"no"
         self.send_response(status)
@@ -56,8 +58,14 @@ def server(tmp_path, monkeypatch):
         server.mode, server.done = "up", threading.Event()
         server.files = {"model.safetensors": save({"fc.weight": WEIGHT}), "config.json": b"{}"}
         address = f"http://127.0.0.1:{server.server_port}"
-        download = huggingface_hub.hf_hub_download
-        monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *a, **k: download(*a, endpoint=address, **k))
+        resolve = socket.getaddrinfo
+
+        def here_only(host, *arguments, **options):
+            assert host == "127.0.0.1", f"a test asked for {host}"
+            return resolve(host, *arguments, **options)
+
+        monkeypatch.setattr(socket, "getaddrinfo", here_only)
+        huggingface_hub.close_session()
         monkeypatch.setattr(hf_api.api, "endpoint", address)
         for name, value in {
             "HF_HUB_CACHE": str(tmp_path),
@@ -65,6 +73,7 @@ def server(tmp_path, monkeypatch):
             "HF_HUB_DISABLE_IMPLICIT_TOKEN": True,
             "HF_HUB_DISABLE_TELEMETRY": True,
             "ENDPOINT": address,
+            "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
         }.items():
             monkeypatch.setattr(constants, name, value)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -1,10 +1,8 @@
 """Files from the Hugging Face Hub, or from its local cache: only the weights that we read, and their settings."""
 
 import json
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +19,7 @@ WEIGHT_FILES = (
 )
 ANY_NAME = (".safetensors", ".gguf")  # failing those, a repository's only file of these kinds
 SETTINGS = ("config.json", "adapter_config.json")
-# Seconds to wait for a repository's list of files, for which the Hub's client sets no limit.
-PATIENCE, PATIENCE_IF_CACHED = 120.0, 10.0
+PATIENCE = 10.0  # seconds to wait for the Hub before a cached model is used
 
 
 class UnavailableError(InputError):
@@ -42,7 +39,6 @@ def _asking(what: str) -> Iterator[None]:
         errors.FileMetadataError,
         json.JSONDecodeError,
         ConnectionError,
-        TimeoutError,
     ) as error:
         # The client reports a refused download as a file that is not in its cache.
         response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
@@ -74,20 +70,6 @@ def download(repo: str, name: str, progress: bool = False, **options: Any) -> Pa
         return Path(str(hf_hub_download(repo, name, tqdm_class=Bar, **options)))
 
 
-def _within(seconds: float, ask: Callable[[], list[str]]) -> list[str]:
-    """The answer, or a TimeoutError. The thread is a daemon, so a silent server cannot keep Python from exiting."""
-    answer: Future[list[str]] = Future()
-
-    def run() -> None:
-        try:
-            answer.set_result(ask())
-        except Exception as error:
-            answer.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return answer.result(seconds)
-
-
 def _cached_files(repo: str, revision: str | None, cache: Path | None) -> list[str]:
     from huggingface_hub import errors, snapshot_download
 
@@ -100,7 +82,7 @@ def _cached_files(repo: str, revision: str | None, cache: Path | None) -> list[s
 
 def _listing(repo: str, revision: str | None, cache: Path | None) -> tuple[list[str], bool]:
     """A repository's files, and whether they are only those in the cache."""
-    from huggingface_hub import is_offline_mode, list_repo_files
+    from huggingface_hub import is_offline_mode, list_repo_files, model_info
 
     with _asking(f"the model {repo}"):
         cached = _cached_files(repo, revision, cache)
@@ -108,15 +90,14 @@ def _listing(repo: str, revision: str | None, cache: Path | None) -> tuple[list[
         if not cached:
             raise UnavailableError(f"{repo} is not in the local cache, and HF_HUB_OFFLINE is set.")
         return cached, True
-    usable = any(name in WEIGHT_FILES or name.endswith(ANY_NAME) for name in cached)
-    try:
+    if not any(name in WEIGHT_FILES or name.endswith(ANY_NAME) for name in cached):
         with _asking(f"the model {repo}"):
-            patience = PATIENCE_IF_CACHED if usable else PATIENCE
-            return _within(patience, lambda: list_repo_files(repo, revision=revision)), False
-    except UnavailableError:
-        if not usable:
-            raise
-        return cached, True
+            return list_repo_files(repo, revision=revision), False
+    # With the cache to fall back on, ask in the way that has a time limit and does not retry.
+    with suppress(UnavailableError), _asking(f"the model {repo}"):
+        if files := model_info(repo, revision=revision, timeout=PATIENCE).siblings:
+            return [file.rfilename for file in files], False
+    return cached, True
 
 
 def list_files(repo: str, revision: str | None = None, cache: Path | None = None) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from genmetrics.errors import InputError
-from genmetrics.weights.matrices import Matrix, Weights, _choose, is_adapter, load_adapted, select
+from genmetrics.weights.matrices import Matrix, Weights, choose_matrices, is_adapter, load_adapted, select
 from genmetrics.weights.roles import block_of, roles_of, stack_of
 from genmetrics.weights.sources import label, open_source
 
@@ -146,7 +146,7 @@ def _load_both(sources: Sequence[Any], include: Sequence[str], exclude: Sequence
         found = {pattern: [any(fnmatchcase(name, pattern) for name in some) for some in names] for pattern in patterns}
         return [pattern for pattern, where in found.items() if where[side] or not any(where)]
 
-    return [_choose(wholes[i], label(sources[i]), own(include, i), own(exclude, i)) for i in (0, 1)]
+    return [choose_matrices(wholes[i], label(sources[i]), own(include, i), own(exclude, i)) for i in (0, 1)]
 
 
 def _settle_leftovers(weights: Weights, other: Weights, paired: set[str]) -> tuple[Weights, list[Pair]]:

@@ -35,6 +35,9 @@ class Handler(BaseHTTPRequestHandler):
         elif "/tree/" in self.path:
             listing = [{"type": "file", "path": path, "size": 1, "oid": "0"} for path in server.files]
             status, body = 200, json.dumps(listing).encode()
+        elif self.path.startswith("/api/models/"):
+            about = {"id": "owner/name", "siblings": [{"rfilename": path} for path in server.files]}
+            status, body = 200, json.dumps(about).encode()
         elif name in server.files:
             status, body = 200, server.files[name]
             headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest()}
@@ -65,6 +68,7 @@ def server(tmp_path, monkeypatch):
             return resolve(host, *arguments, **options)
 
         monkeypatch.setattr(socket, "getaddrinfo", here_only)
+        monkeypatch.setattr("time.sleep", lambda seconds: None)  # between the client's retries
         huggingface_hub.close_session()
         monkeypatch.setattr(hf_api.api, "endpoint", address)
         for name, value in {
@@ -93,14 +97,14 @@ def server(tmp_path, monkeypatch):
     ],
 )
 def test_without_the_hub_a_cached_model_is_measured_and_another_is_an_error(server, monkeypatch, mode, cause):
-    assert not load_weights("owner/name").note
+    assert not load_weights("owner/name").note and not load_weights("owner/name").note
     server.mode = mode
     if mode == "silent":
         monkeypatch.setattr(hub, "PATIENCE", 0.05)
-        monkeypatch.setattr(hub, "PATIENCE_IF_CACHED", 0.05)
     weights = load_weights("owner/name")
     assert np.array_equal(weights.matrices[0].read(), WEIGHT) and "cached commit c0ffee" in weights.note
     assert hub.list_files("owner/name", COMMIT) == ["config.json", "model.safetensors"]
+    server.done.set()
     with pytest.raises(hub.UnavailableError, match=cause):
         load_weights("owner/other")
 

@@ -7,10 +7,11 @@ from typer import Argument, Option
 
 import genmetrics
 from genmetrics.cli.common import Convention, Format, show
+from genmetrics.errors import InputError
 
 
 def fit(
-    file: Annotated[Path, Argument(metavar="FILE", help="Eigenvalues in .npy, or in text with one a line.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="Eigenvalues: .npy, text with one a line, or a table.")],
     convention: Convention = "published",
     xmin: Annotated[
         str, Option(metavar="RULE|NUMBER", help="peak, median or search for E-TPL and EXP; a number for all.")
@@ -22,16 +23,35 @@ def fit(
 
 
 def correlate(
-    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV or Parquet file with a row per model.")],
+    table: Annotated[
+        Path, Argument(metavar="TABLE", help="CSV, a workbook, JSON lines, Parquet, or a tracker's export.")
+    ],
     quality: Annotated[str, Option(metavar="COLUMN", help="The column that the metrics should predict.")],
-    lower_is_better: Annotated[bool, Option("--lower-is-better", help="The quality is a loss or an error.")] = False,
+    lower_is_better: Annotated[
+        bool, Option("--lower-is-better", help="The default for a quality named like a loss, an error or a perplexity.")
+    ] = False,
+    higher_is_better: Annotated[bool, Option("--higher-is-better", help="The default for any other quality.")] = False,
     metrics: Annotated[str | None, Option(metavar="A,B", help="Default: every other column of numbers.")] = None,
     by: Annotated[str | None, Option(metavar="A,B", help="Hold these columns fixed: a ranking for each group.")] = None,
+    run: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN", help="The column (or A,B) that names each row's run. Default: run, run_id and the like."
+        ),
+    ] = None,
     method: Annotated[str, Option(metavar="NAME", help="spearman or kendall.")] = "spearman",
     form: Format = "table",
 ) -> None:
     """Rank the metrics in your own table. Positive means that a metric points the right way."""
-    show(
-        genmetrics.correlate(table, quality, lower_is_better=lower_is_better, metrics=metrics, by=by, method=method),
-        form,
-    )
+    if lower_is_better and higher_is_better:
+        raise InputError("Give --lower-is-better or --higher-is-better, not both.")
+    lower = lower_is_better if lower_is_better or higher_is_better else None
+    found = genmetrics.correlate(table, quality, lower_is_better=lower, metrics=metrics, by=by, run=run, method=method)
+    if form == "table":
+        print(
+            f"Against {quality!r}, where {found['quality_direction'][0]}. Positive: the metric points the right way.\n"
+        )
+        in_runs = (found["runs"] < found["n"]).any()
+        found = found.drop(columns=["quality_direction", *([] if in_runs else ["within_runs", "runs"])])
+        found = found.round(dict.fromkeys(["correlation", "low", "high", "within_runs"], 3))
+    show(found, form)

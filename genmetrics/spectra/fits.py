@@ -117,10 +117,16 @@ def _fit_truncated(tails: Tails, convention: Convention) -> Fit:
     )
 
 
-def fit_tail(eigenvalues: np.ndarray, family: str, xmin: str | float, convention: str = "published") -> Fit:
-    """Fit one family to ascending eigenvalues. `xmin` is a rule or a number."""
+def fit_tail(
+    eigenvalues: np.ndarray, family: str, xmin: str | float, convention: str = "published", *, keep_all: bool = False
+) -> Fit:
+    """Fit one family to ascending eigenvalues. `xmin` is a rule or a number.
+
+    A rule does not see the values of the size of a matrix's rounding noise, unless `keep_all` is set.
+    """
     rules = CONVENTIONS[convention]
-    tails = _candidates(significant(eigenvalues), family, xmin, rules)
+    values = significant(eigenvalues) if isinstance(xmin, str) and not keep_all else eigenvalues[eigenvalues > 0]
+    tails = _candidates(values, family, xmin, rules)
     if isinstance(tails, str):
         return Fit(note=tails)
     if family == "e_tpl":
@@ -128,9 +134,17 @@ def fit_tail(eigenvalues: np.ndarray, family: str, xmin: str | float, convention
     return _fit_exponential(tails, rules, logarithmic=family == "pl")
 
 
-def fit_families(eigenvalues: np.ndarray, convention: str, xmin: str | float) -> dict[str, Fit]:
+def fit_families(
+    eigenvalues: np.ndarray, convention: str, xmin: str | float, *, keep_all: bool = False
+) -> dict[str, Fit]:
     """All three fits. A rule sets xmin for E-TPL and EXP while the power law searches; a number sets it for all."""
     return {
-        family: fit_tail(eigenvalues, family, "search" if family == "pl" and xmin in XMIN_RULES else xmin, convention)
+        family: fit_tail(
+            eigenvalues,
+            family,
+            "search" if family == "pl" and xmin in XMIN_RULES else xmin,
+            convention,
+            keep_all=keep_all,
+        )
         for family in FAMILIES
     }

@@ -1,120 +1,83 @@
 """`correlate`: how well the metrics in any table rank its models."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from genmetrics.errors import InputError, choose
-from genmetrics.metrics.catalogue import as_list
-from genmetrics.stats.bootstrap import resample
-from genmetrics.stats.correlation import FEWEST_ROWS, oriented, weighted_correlation
-from genmetrics.tables.reading import MISSING, NUMBER, find_column, read_table
+from genmetrics.errors import choose
+from genmetrics.stats.rank_intervals import FEWEST_RUNS, correlation_interval, within_runs
+from genmetrics.stats.ranks import FEWEST_ROWS
+from genmetrics.tables.results import Names, Results, read_results
 
-RESULT = ["metric", "correlation", "low", "high", "n", "note"]
-
-
-@dataclass(frozen=True)
-class Results:
-    """A user's table, with the role of each column settled."""
-
-    table: pd.DataFrame
-    quality_name: str
-    quality: pd.Series  # larger is better
-    predictors: pd.DataFrame  # larger is predicted to be better
-    by: list[str]
+MEASURED = ["correlation", "low", "high", "n", "within_runs", "runs"]
+RESULT = ["metric", *MEASURED, "kind", "direction", "quality_direction", "note"]
+DIRECTION = {True: "lower is better", False: "higher is better"}
 
 
-def _stray_text(column: pd.Series) -> tuple[pd.Series, int]:
-    """The cells that are no number, and how many are numbers."""
-    cells = column.dropna().astype(str).str.strip()
-    cells = cells[~cells.str.fullmatch(MISSING)]
-    numeric = cells.str.fullmatch(NUMBER["."]) | cells.str.fullmatch(NUMBER[","])
-    return cells[~numeric], int(numeric.sum())
-
-
-def _numbers(column: pd.Series) -> pd.Series:
-    try:
-        return column.astype(float)
-    except (ValueError, TypeError) as error:
-        stray, _ = _stray_text(column)
-        where = (
-            f"{column.index.name or 'row'} {stray.index[0]} has {stray.iloc[0]!r}" if len(stray) else "it mixes forms"
-        )
-        raise InputError(f"The column {column.name!r} must hold numbers, but {where}.") from error
-
-
-def read_results(
-    table: Any, quality: str, lower_is_better: bool, metrics: str | Iterable[str] | None, by: str | Iterable[str] | None
-) -> Results:
-    table = read_table(table, quality)
-    if table.empty:
-        raise InputError("The table has no rows.")
-    if {"epoch", "measure_version"} <= set(table):  # a study's initial models enter no correlation
-        table = table[table["epoch"] != 0]
-    quality, groups = find_column(table, quality), list(dict.fromkeys(find_column(table, name) for name in as_list(by)))
-    names = list(dict.fromkeys(find_column(table, name) for name in as_list(metrics)))
-    if not names:
-        # A column that is mostly numbers is a metric with a typing mistake, and must not vanish from the ranking.
-        text = {name: _stray_text(table[name]) for name in table.select_dtypes(exclude=["number", "bool"])}
-        names = [
-            name
-            for name in table.select_dtypes(exclude="bool").dropna(axis=1, how="all")
-            if name not in (quality, *groups) and (name not in text or text[name][1] > len(text[name][0]))
-        ]
-    if not names:
-        raise InputError(f"The table has no column of numbers to compare with {quality!r}.")
-    if clash := set(groups) & set(RESULT):
-        raise InputError(f"Cannot group by {clash.pop()!r}, which is also a column of the result; rename it.")
-    numbers = pd.DataFrame({name: _numbers(table[name]) for name in (quality, *names)})
-    filled = numbers.notna().any(axis=1).to_numpy()  # not a footnote or a row of units
-    table, numbers = table[filled], numbers[filled].reset_index(drop=True)
-    if numbers[quality].isna().all():
-        raise InputError(f"The column {quality!r} has no values.")
-    sign = -1 if lower_is_better else 1
-    return Results(table.reset_index(drop=True), quality, sign * numbers[quality], oriented(numbers, names), groups)
+def _measure(x: np.ndarray, y: np.ndarray, runs: np.ndarray | None, method: str) -> tuple[Any, ...]:
+    """The columns in `MEASURED`, and the note."""
+    usable = ~np.isnan(x)
+    x, y = x[usable], y[usable]
+    codes = np.zeros(len(x), int) if runs is None else np.unique(runs[usable], return_inverse=True)[1]
+    count = None if runs is None else int(codes.max(initial=-1)) + 1
+    if len(x) < FEWEST_ROWS:
+        return math.nan, math.nan, math.nan, len(x), math.nan, count, f"fewer than {FEWEST_ROWS} rows with the quality"
+    value, low, high = correlation_interval(x, y, codes, method)
+    within = math.nan if runs is None else within_runs(x, y, codes, method)
+    if math.isnan(value):
+        note = "the metric or the quality is constant"
+    elif count is None:
+        note = "no interval: rows at several steps may share a run; name its column with --run"
+    elif count < FEWEST_RUNS:
+        note = f"no interval: fewer than {FEWEST_RUNS} {'rows' if count == len(x) else 'runs'}"
+    else:
+        note = "no interval: too much rests on one or two runs" if math.isnan(low) else ""
+    return value, low, high, len(x), within, count, note
 
 
 def rank_metrics(results: Results, by: list[str], method: str) -> pd.DataFrame:
+    quality = results.numbers[results.quality].to_numpy() * (-1 if results.lower_is_better else 1)
+    columns = [(*column, results.numbers[column[0]].to_numpy()) for column in results.columns.itertuples()]
     rows = []
-    for key, group in results.table.groupby(by, dropna=False) if by else [((), results.table)]:
-        quality, ranked = results.quality[group.index], []
-        for name, predictor in results.predictors.loc[group.index].items():
-            usable = predictor.notna() & quality.notna()
-            resamples = resample(group[usable], ["run"])
-            x, y = predictor[usable].to_numpy(), quality[usable].to_numpy()
-            found = resamples.estimate(weighted_correlation(x, y, resamples.weights, method))
-            if len(x) < FEWEST_ROWS:
-                note = f"fewer than {FEWEST_ROWS} rows"
-            elif pd.isna(found.value):
-                note = "the metric or the quality is constant"
-            elif pd.isna(found.low):
-                note = f"too few independent {'runs' if 'run' in group else 'rows'} for an interval"
-            else:
-                note = "the order is perfect, which a bootstrap cannot doubt" if found.high - found.low < 1e-9 else ""
-            ranked.append((*key, name, found.value, found.low, found.high, len(x), note))
-        rows.append(
-            pd.DataFrame(ranked, columns=[*by, *RESULT]).sort_values(["correlation", "metric"], ascending=[False, True])
-        )
-    return pd.concat(rows, ignore_index=True)
+    for key, group in results.groups.groupby(by, dropna=False) if by else [((), results.groups)]:
+        chosen = group.index.to_numpy()
+        runs = None if results.runs is None else results.runs[chosen]
+        if runs is None and results.clock is not None and results.clock[chosen].nunique() == 1:
+            runs = chosen
+        ranked = []
+        for name, kind, lower, fault, values in columns:
+            *measured, note = _measure(values[chosen] * (-1 if lower else 1), quality[chosen], runs, method)
+            directions = DIRECTION[lower], DIRECTION[bool(results.lower_is_better)]
+            place = kind == "other", math.inf if math.isnan(measured[0]) else -round(measured[0], 12), name
+            ranked.append((place, (*key, name, *measured, kind, *directions, fault or note)))
+        rows += [row for _, row in sorted(ranked)]
+    headings = [f"by_{name}" if name in RESULT else name for name in by]
+    return pd.DataFrame(rows, columns=[*headings, *RESULT]).astype({"runs": "Int64"})
 
 
 def correlate(
     table: Any,
     quality: str,
     *,
-    lower_is_better: bool = False,
-    metrics: str | Iterable[str] | None = None,
-    by: str | Iterable[str] | None = None,
+    lower_is_better: bool | None = None,
+    metrics: Names = None,
+    by: Names = None,
+    run: Names = None,
     method: str = "spearman",
 ) -> pd.DataFrame:
-    """The rank correlation of each metric with `quality`, best first, with a 95% bootstrap interval.
+    """The rank correlation of each metric with `quality`, with a 95% interval. Positive means the right way.
 
-    `table` is a DataFrame, or a CSV or Parquet file. Positive means that the metric points the right way: smaller
-    counts as better, except for `rand_distance` and baselines such as `step` or `parameters`. The columns in `by`
-    are held fixed, with a ranking for each group. Rows that share a value in a column `run` are resampled together.
+    `table` is a DataFrame, or a file: CSV, a workbook, JSON lines, Parquet, or a tracker's export. A quality named
+    like a loss, an error or a perplexity is better when lower and any other when higher, unless `lower_is_better`
+    is True or False. The columns in `by` are held fixed, with a ranking for each group. `run` names the columns that
+    tell the runs apart, if that is not one such as `run` or `run_id`.
+
+    The result has a row per column, best first: known metrics and baselines, then those of `kind` "other".
+    `correlation`, from `low` to `high`, pools `n` rows of `runs` runs, and `within_runs` is the mean correlation
+    inside a run. `direction` and `quality_direction` say which way each side was taken.
     """
     method = choose("method", method, ["spearman", "kendall"])
-    results = read_results(table, quality, lower_is_better, metrics, by)
-    return rank_metrics(results, results.by, method)
+    results = read_results(table, quality, lower_is_better=lower_is_better, metrics=metrics, by=by, run=run)
+    return rank_metrics(results, list(results.groups), method)

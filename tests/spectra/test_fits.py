@@ -154,32 +154,44 @@ def test_a_fit_that_cannot_be_made_says_why(values, options, reason):
     assert found["note"].str.contains(reason).all()
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1\n2\n4\n8\n",
-        "\ufeffeigenvalue\r\n1\r\n\r\n2\r\n4e0 # four\r\n8\r\n",
-        "1, 2, 4, 8",
-        "[1.0 2.0 4.0 8.0]",
-        "1;\n2;\n4;\n8;\n",
-    ],
-)
-def test_eigenvalues_as_text(tmp_path, text):
-    (tmp_path / "x.txt").write_bytes(text.encode())
-    assert fit(tmp_path / "x.txt", xmin=1)["exponent"]["pl"] == pytest.approx(1.9618, abs=1e-4)
+@pytest.mark.parametrize("xmin", [1, "peak"])
+def test_a_sample_that_spans_many_decades_keeps_its_values(xmin):
+    found = fit((1 - MID_QUANTILES) ** -4, xmin=xmin)
+    assert found["tail"]["pl"] > 900 and found["exponent"]["pl"] == pytest.approx(1.25, abs=0.005)
+    assert xmin == "peak" or list(found["tail"]) == [1000] * 3
+
+
+@pytest.mark.parametrize("convention", ["published", "textbook"])
+def test_a_truncated_law_over_thirteen_decades(convention):
+    values = (1 - MID_QUANTILES) ** -4
+    found, top = fit(values, xmin=1, convention=convention).loc["e_tpl"], values[-1]
+    top = top if convention == "textbook" else np.inf
+    nearby = [
+        brute_force.log_likelihood(values, 1, found["exponent"] + shift, found["rate"] * factor, top)
+        for shift, factor in [(0, 1), (1e-3, 1), (-1e-3, 1), (0, 1.2), (0, 0.8)]
+    ]
+    assert found["log_likelihood"] == pytest.approx(1000 * nearby[0]) and max(nearby) == nearby[0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_rounding_noise_of_a_low_rank_matrix_is_left_out_and_counted(rng, dtype):
+    matrix = (rng.normal(size=(90, 20)) @ rng.normal(size=(20, 80))).astype(dtype)
+    values = np.linalg.svd(matrix, compute_uv=False) ** 2
+    found = fit(values)
+    assert found.drop(columns="note").equals(fit(values[:20]).drop(columns="note"))
+    assert found["note"].str.contains("60 left out as rounding noise").all()
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("values", "message"),
     [
-        ("1,5\n2,5\n", "decimal comma"),
-        ("1\n2\nthree\n", "Line 3"),
-        ("", "no eigenvalues"),
-        ("1\n-2\n", "negative"),
-        ("1\nnan\n", "NaN"),
+        (np.broadcast_to(1.0, 10**9), "limit is 1,000,000"),
+        (np.ones((3, 3)), "use analyze"),
+        ([1, 2 + 1j], "real numbers"),
+        ([1, -2], "negative"),
+        ([1, np.inf], "infinite"),
     ],
 )
-def test_bad_eigenvalues(tmp_path, text, message):
-    (tmp_path / "x.txt").write_text(text)
+def test_bad_eigenvalues(values, message):
     with pytest.raises(InputError, match=message):
-        fit(tmp_path / "x.txt")
+        fit(values)

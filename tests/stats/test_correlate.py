@@ -1,104 +1,157 @@
+import runpy
+from pathlib import Path
+
+import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from genmetrics import InputError, correlate
+from genmetrics.stats import rank_intervals
 
-CLEAN = """model,pl_alpha,e_tpl_beta,size,accuracy
-a,3.5,1.25,1200,0.71
-b,2.75,1.5,900,0.78
-c,4.5,,15000,0.64
-d,2.5,1.125,3000,0.80
-e,3.25,1.75,2500,0.69
-f,2.25,1.0,800,0.83
-"""
-SAVED = {
-    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
-    "tabs": CLEAN.replace(",", "\t"),
-    "mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
-    "empty rows": CLEAN.replace("\n", "\n\n,,,,\n"),
-    "title": "Accuracy, by model\naccuracy,,,,\n\n" + CLEAN,
-    "letter case and spellings": CLEAN.replace("pl_alpha", "PL_alpha")
-    .replace("e_tpl_beta", "TPL_alpha")
-    .replace("accuracy", " Accuracy"),
-    "a footnote": CLEAN + "All runs use one seed\n",
-    "missing marks": CLEAN.replace(",,", ",#N/A,"),
-    "thousands": CLEAN.replace("15000", '"15,000"').replace("1200", '"1,200"'),
-    "percent": CLEAN.replace(",0.", ",").replace("\n", "%\n").replace("accuracy%", "accuracy"),
-    "an index column": "".join(
-        f"{number - 1 if number else ''},{line}\n" for number, line in enumerate(CLEAN.splitlines())
-    ),
-}
+SIMULATION = runpy.run_path(str(Path(__file__).with_name("coverage_of_intervals.py")))
+TABLE = pd.DataFrame({"pl_alpha": [3.5, 2.75, 4.5, 2.5, 3.25, 2.25], "q": [0.71, 0.78, 0.64, 0.80, 0.69, 0.83]})
+RHO = 1 - 6 * 2 / (6 * 35)
 
 
 @pytest.fixture
-def ranked(tmp_path):
-    def rank(text, **options):
-        (tmp_path / "t.csv").write_bytes(text.encode())
-        return correlate(tmp_path / "t.csv", "accuracy", **options)
-
-    return rank
-
-
-def test_the_clean_table(ranked):
-    found = ranked(CLEAN).set_index("metric")
-    assert list(found.index) == ["pl_alpha", "e_tpl_beta", "size"]
-    assert list(found["n"]) == [6, 5, 6]
-    assert found["correlation"]["pl_alpha"] == pytest.approx(1 - 6 * 2 / (6 * 35))
-    assert (found["low"] <= found["correlation"]).all() and (found["correlation"] <= found["high"]).all()
-    assert (
-        ranked(CLEAN, lower_is_better=True, metrics="PL_alpha")["correlation"][0] == -found["correlation"]["pl_alpha"]
-    )
-
-
-@pytest.mark.parametrize("form", SAVED)
-def test_tables_as_people_save_them(ranked, form):
-    pd.testing.assert_frame_equal(ranked(SAVED[form]), ranked(CLEAN))
-
-
-def test_parquet_and_data_frames(ranked, tmp_path):
-    expected, table = ranked(CLEAN), pd.read_csv(tmp_path / "t.csv")
-    table.to_parquet(tmp_path / "t.parquet")
-    for source in (table, tmp_path / "t.parquet"):
-        pd.testing.assert_frame_equal(correlate(source, "accuracy"), expected)
+def log(rng):
+    """Eight runs. Between them a lower `pl_alpha` goes with a lower loss, and inside them with a higher one."""
+    level, drift = rng.normal(size=8).repeat(10), rng.normal(size=80) * 0.05
+    table = pd.DataFrame({"run": np.arange(8).repeat(10), "epoch": np.tile(np.arange(10), 8)})
+    return table.assign(val_loss=level + drift, pl_alpha=level - drift + rng.normal(size=80) * 0.03)
 
 
 @pytest.mark.parametrize(
-    ("text", "options", "message"),
+    ("name", "lower"),
     [
-        ("x;accuracy\n1,234;1\n2,345;2\n", {}, "'1,234' on line 2.*decimal comma"),
-        (CLEAN.replace("2.75", "2.7x"), {}, "'pl_alpha' must hold numbers, but line 3 has '2.7x'"),
-        (CLEAN.replace("2.75", "2,75"), {}, "Line 3 .* 6 cells"),
-        (CLEAN + "Average,3,1,1,0.7\n", {}, "row of totals"),
-        (CLEAN.replace("accuracy", "acuracy"), {}, "did you mean 'acuracy'"),
-        (CLEAN.replace("size", "TPL_alpha"), {}, "mean the same"),
-        (CLEAN, {"by": "sise"}, "did you mean 'size'"),
-        (CLEAN, {"method": "pearson"}, "spearman, kendall"),
-        ("x,accuracy\n", {}, "no rows"),
+        *(
+            (name, True)
+            for name in ["val_loss", "eval/loss", "ValLoss", "logloss", "top1_err", "Error (%)", "PPL", "WER"]
+        ),
+        *((name, True) for name in ["perplexity", "negative_log_likelihood", "gap", "bits_per_byte", "score ↓"]),
+        *((name, False) for name in ["accuracy", "test_bleu", "mAP", "neg_log_loss", "glossary", "terror", "q"]),
     ],
 )
-def test_bad_tables(ranked, text, options, message):
-    with pytest.raises(InputError, match=message):
-        ranked(text, **options)
+def test_the_qualitys_name_gives_its_direction(name, lower):
+    table = TABLE.rename(columns={"q": name})
+    found = correlate(table, name).iloc[0]
+    assert found["correlation"] == pytest.approx(-RHO if lower else RHO)
+    assert found["quality_direction"].startswith("lower" if lower else "higher")
+    assert correlate(table, name, lower_is_better=not lower)["correlation"][0] == -found["correlation"]
+
+
+@pytest.mark.parametrize("name", ["error_detection_accuracy", "loss_reduction", "accuracy_drop"])
+def test_a_name_that_points_both_ways_needs_the_option(name):
+    with pytest.raises(InputError, match="--higher-is-better"):
+        correlate(TABLE.rename(columns={"q": name}), name)
+
+
+def test_known_metrics_come_before_other_columns_with_their_directions():
+    alpha, q = TABLE["pl_alpha"], TABLE["q"]
+    table = TABLE.assign(lr=-q, train_acc=q, parameters=-q, **{"weights/rand_distance": alpha})
+    found = correlate(table, "q")
+    assert found[["metric", "kind", "direction"]].to_numpy().tolist() == [
+        ["pl_alpha", "metric", "lower is better"],
+        ["weights/rand_distance", "metric", "higher is better"],
+        ["parameters", "baseline", "higher is better"],
+        ["lr", "other", "lower is better"],
+        ["train_acc", "other", "higher is better"],
+    ]
+    assert list(found["correlation"]) == pytest.approx([RHO, -RHO, -1, 1, 1])
+
+
+@pytest.mark.parametrize(("method", "peer"), [("spearman", stats.spearmanr), ("kendall", stats.kendalltau)])
+@pytest.mark.parametrize("longest", [200, 5])
+def test_within_runs_beside_pooled(log, method, peer, longest, monkeypatch):
+    monkeypatch.setattr(rank_intervals, "PAIRWISE", longest)
+    log = log.drop([3, 4, 25, *range(32, 40)]).round(2).sample(frac=1, random_state=0)
+    found = correlate(log, "val_loss", metrics="pl_alpha", method=method).iloc[0]
+    each = [peer(run["pl_alpha"], run["val_loss"]).statistic for _, run in log.groupby("run") if len(run) > 2]
+    assert found["correlation"] == pytest.approx(peer(log["pl_alpha"], log["val_loss"]).statistic)
+    assert found["within_runs"] == pytest.approx(np.mean(each))
+    assert found["within_runs"] < 0 < found["correlation"] and (found["n"], found["runs"]) == (69, 8)
+
+
+def test_runs_named_by_the_caller(log):
+    expected = correlate(log, "val_loss")
+    table = log.assign(lr=log["run"] // 2, seed=log["run"] % 2).drop(columns="run").sort_values("epoch")
+    pd.testing.assert_frame_equal(correlate(table, "val_loss", run="lr,seed"), expected)
+    unnamed = correlate(table, "val_loss", metrics="pl_alpha").iloc[0]
+    assert np.isnan(unnamed["low"]) and "--run" in unnamed["note"]
+    assert correlate(table, "val_loss", metrics="pl_alpha", by="epoch")["low"].notna().all()
+    with pytest.raises(InputError, match="Row 1 has no 'run'"):
+        correlate(log.assign(run=log["run"].where(log["epoch"] == 0)), "val_loss")
+
+
+def test_repeating_a_runs_row_adds_no_certainty():
+    once = correlate(TABLE, "q")
+    often = correlate(pd.concat([TABLE.assign(run=range(6))] * 50), "q")
+    assert list(often.loc[0, ["low", "high"]]) == pytest.approx(list(once.loc[0, ["low", "high"]]))
+
+
+@pytest.mark.parametrize("table", [TABLE[:4], TABLE.assign(run="only"), TABLE.assign(step=range(6))])
+def test_four_models_or_one_run_give_no_interval(table):
+    found = correlate(table, "q")
+    assert found[["low", "high"]].isna().all(axis=None) and found["note"].str.contains("fewer than 5").all()
+
+
+def test_a_perfect_order_is_doubted():
+    found = correlate({"x": range(5), "loss": range(5)}, "loss")
+    assert list(found.loc[0, ["correlation", "low", "high"]]) == pytest.approx([1, 0.2, 1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "count", "width"),
+    [
+        ("strong", "spearman", 5, 1.7),
+        ("unrelated", "spearman", 10, 1.5),
+        ("ties", "kendall", 20, 0.6),
+        ("runs that differ", "spearman", 8, 1.5),
+        ("runs with their own trends", "spearman", 6, 1.4),
+        ("fan", "spearman", 400, 0.25),
+    ],
+)
+def test_intervals_cover(kind, method, count, width):
+    found = SIMULATION["coverage"](kind, method, [count], trials=150, population=50_000).iloc[0]
+    assert found["covered"] >= 0.91 and found["given"] == 1 and found["width"] < width
+
+
+def test_a_long_table_has_the_interval_of_normal_theory(rng):
+    x, y = rng.normal(size=(2, 150_000))
+    found = correlate({"x": x, "q": y}, "q").iloc[0]
+    assert found["high"] - found["low"] == pytest.approx(2 * 1.96 / np.sqrt(len(x)) * 1.3, rel=0.25)
 
 
 def test_constants_and_pairs_are_nan_with_their_count():
-    table = pd.DataFrame({"g": list("aaaabb"), "x": range(6), "flat": 1, "q": [4, 3, 1, 2, 1, 2]})
-    found = correlate(table, "q", by="g")
+    table = pd.DataFrame({"kind": list("aaaabb"), "x": range(6), "flat": 1, "q": [4, 3, 1, 2, 1, 2]})
+    found = correlate(table, "q", by="kind")
     assert found["correlation"].tolist() == pytest.approx([0.8, *[float("nan")] * 3], nan_ok=True)
     assert found["n"].tolist() == [4, 4, 2, 2] and all(found["note"][1:])
+    assert "".join(found["by_kind"]) == "aabb"
 
 
-def test_the_epochs_of_one_run_give_no_interval():
-    table = pd.DataFrame({"run": "only", "x": [1, 3, 2, 5, 4, 6], "q": range(6)})
-    assert correlate(table, "q")[["low", "high"]].isna().all(axis=None)
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"by": "pl_alfa"}, "did you mean 'pl_alpha'"), ({"run": "id"}, "pl_alpha, q"), ({"method": "r"}, "kendall")],
+)
+def test_misspelt_options(options, message):
+    with pytest.raises(InputError, match=message):
+        correlate(TABLE, "q", **options)
+
+
+def test_the_command_shows_and_takes_the_direction(cli, tmp_path):
+    TABLE.rename(columns={"q": "loss"}).to_csv(tmp_path / "t.csv")
+    command = ("correlate", tmp_path / "t.csv", "--quality", "loss")
+    assert "where lower is better" in (printed := cli(*command)[1]) and "-0.943" in printed
+    assert "where higher is better" in (printed := cli(*command, "--higher-is-better")[1]) and " 0.943" in printed
+    assert "not both" in cli(*command, "--higher-is-better", "--lower-is-better")[2]
 
 
 def test_published_kendall_values(outside):
     expected = pd.read_csv(outside("ww_trends/osmr_expected.csv"))
     expected = expected[expected["statistic"].str.contains("tau|kendal", case=False)]
-    found = correlate(
-        outside("ww_trends/osmr_models.csv"), "error", lower_is_better=True, by="dataset,series", method="kendall"
-    )
+    found = correlate(outside("ww_trends/osmr_models.csv"), "error", by="dataset,series", method="kendall")
     both = expected.merge(found, on=["dataset", "series", "metric", "n"])
     assert len(both) == len(expected) > 40
     assert list(both["correlation"]) == pytest.approx(list(both["published"]), abs=0.0051)

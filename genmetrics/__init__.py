@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from genmetrics.metrics.stored import describe
     from genmetrics.metrics.weights_only import analyze
     from genmetrics.metrics.with_data import measure
-    from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
+    from genmetrics.pretrained.series import load_fooling, load_pretrained, load_pretrained_layers
     from genmetrics.stats.ranking import correlate
     from genmetrics.studies.loading import load_spectra, load_study
     from genmetrics.studies.reference import load_reference
@@ -31,6 +31,7 @@ __all__ = [
     "correlate",
     "describe",
     "fit",
+    "load_fooling",
     "load_pretrained",
     "load_pretrained_layers",
     "load_reference",
@@ -48,6 +49,7 @@ _HOMES = {
     "correlate": "stats.ranking",
     "describe": "metrics.stored",
     "fit": "metrics.fitting",
+    "load_fooling": "pretrained.series",
     "load_pretrained": "pretrained.series",
     "load_pretrained_layers": "pretrained.series",
     "load_reference": "studies.reference",

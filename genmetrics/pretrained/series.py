@@ -147,6 +147,8 @@ def load_pretrained(folder: str | Path | None = None, extra: Extra | None = None
     measured = pd.DataFrame([record | record.get("metrics", {}) for record in records])
     table = series.join(measured.drop(columns=["hub_id", "objective", "metrics"], errors="ignore").infer_objects())
     table = table.reindex(columns=table.columns.union(["loss", "bits_per_byte"], sort=False))
+    identities = [[record[key] for key in ("hub_id", "revision", "survey_version")] for record in records if record]
+    table.attrs |= {"study": "pretrained", "data_hash": digest(identities)}
     return apply_extra(table, load_pretrained_layers(folder), ["hub_id"], extra) if extra else table
 
 
@@ -162,6 +164,8 @@ def load_fooling(folder: str | Path | None = None) -> tuple[pd.DataFrame, pd.Dat
         pd.read_csv(path, converters={"hub_id": str, "revision": str}) if path.exists() else pd.DataFrame()
         for path in (found / "edits.csv", found / "products.csv")
     )
+    for name, table in (("edits", edits), ("products", products)):
+        table.attrs |= {"study": name, "data_hash": digest(table.to_csv())}
     return edits, products
 
 

@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PYTHON312 ?= $(shell python3.12 -c '' 2>/dev/null && echo python3.12)
 BIN = .venv/bin
 
 .PHONY: book test lab bench lint setup
@@ -12,7 +13,7 @@ test: setup
 lab: setup
 	$(BIN)/jupyter lab notebooks
 
-bench: setup .venv-peers/installed
+bench: setup .venv-peers/installed $(if $(PYTHON312),.venv-peers/diffract/installed)
 	$(BIN)/python tests/benchmarks/run.py $(BENCHMARKS)
 
 lint: setup
@@ -30,4 +31,10 @@ setup: .venv/installed
 .venv-peers/installed: tests/benchmarks/peers.txt constraints.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --constraint constraints.txt --requirement $<
+	touch $@
+
+# Diffract needs Python 3.12 and an older powerlaw. Its taichi extra compiles the fits.
+.venv-peers/diffract/installed:
+	$(PYTHON312) -m venv .venv-peers/diffract
+	.venv-peers/diffract/bin/pip install --quiet "diffract-core[taichi]==0.3.1"
 	touch $@

@@ -1,6 +1,6 @@
 """One measurement per process: `python cases.py NAME [ARGUMENT...]` prints its results as JSON on the last line.
 
-The cases that time WeightWatcher and powerlaw run in the peers' environment, so imports stay inside the functions.
+The cases that time WeightWatcher, powerlaw and Diffract run in their environments, so imports stay inside the functions.
 """
 
 import itertools
@@ -104,6 +104,28 @@ def weightwatcher(folder, everything=""):
     return {
         "seconds": seconds(lambda: weightwatcher.WeightWatcher(model=model).analyze(**options), 1 if everything else 2)
     }
+
+
+def diffract(archive):
+    """pl_alpha alone, for matrices that are already in memory, with its compiled fits and nothing written to disk."""
+    from diffract import Session
+
+    def run(matrices):
+        with Session(profile="ram") as session:
+            session.models.add(matrices, model_id="model")
+            session.compute.configure_kernel("power_law_fit", fit_method="diffract")
+            session.compute.apply("pl_alpha")
+            assert len(session.results.export_metrics("pl_alpha", export_format="dict")) == len(matrices)
+
+    matrices = dict(np.load(archive))
+    run(dict([min(matrices.items(), key=lambda item: item[1].size)]))  # compiling counts as an import
+    return {"seconds": seconds(lambda: run(matrices), 1)}
+
+
+def save_matrices(path, archive):
+    from genmetrics.weights.matrices import load_weights
+
+    np.savez(archive, **{matrix.name: matrix.read() for matrix in load_weights(path).matrices})
 
 
 def one_fit(path, peer=""):

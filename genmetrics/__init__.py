@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from genmetrics.metrics.stored import describe
     from genmetrics.metrics.weights_only import analyze
     from genmetrics.metrics.with_data import measure
+    from genmetrics.pretrained.own_text import score_text
     from genmetrics.pretrained.series import load_fooling, load_pretrained, load_pretrained_layers
     from genmetrics.stats.ranking import correlate
     from genmetrics.studies.loading import load_spectra, load_study
@@ -39,6 +40,7 @@ __all__ = [
     "load_study",
     "measure",
     "run_study",
+    "score_text",
     "scorecard",
 ]
 
@@ -57,6 +59,7 @@ _HOMES = {
     "load_study": "studies.loading",
     "measure": "metrics.with_data",
     "run_study": "studies.runner",
+    "score_text": "pretrained.own_text",
     "scorecard": "claims.standing",
 }
 

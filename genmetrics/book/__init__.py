@@ -1,14 +1,19 @@
 """What every notebook needs: checked parameters, quoted numbers, and figures and tables that are shown and saved."""
 
+from genmetrics.book.models import model_findings, named_models
 from genmetrics.book.notebook import check, findings, metrics, published, quote, start, target
+from genmetrics.book.report import Report
 from genmetrics.book.showing import evidence, figure, note, table, verdicts
 
 __all__ = [
+    "Report",
     "check",
     "evidence",
     "figure",
     "findings",
     "metrics",
+    "model_findings",
+    "named_models",
     "note",
     "published",
     "quote",

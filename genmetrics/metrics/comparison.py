@@ -110,7 +110,9 @@ def _others(before: Weights, after: Weights) -> pd.DataFrame:
                 sizes = (float(np.linalg.norm(x.ravel())) for x in (new - old, old)) if finite else (math.nan,) * 2
                 rows.append((name, _relative(*sizes)))
     table = pd.DataFrame(rows, columns=["layer", "change"]).astype({"change": float})
-    return table.sort_values("change", ascending=False, na_position="first", kind="stable", ignore_index=True)
+    # A bias that starts at zero changes infinitely, however little it moves.
+    size = table["change"].replace(math.inf, 1e-300).fillna(math.inf)
+    return table.iloc[np.argsort(-size.to_numpy(), kind="stable")].reset_index(drop=True)
 
 
 def compare(

@@ -3,8 +3,20 @@
 from genmetrics.plots.curves import lines, tracks
 from genmetrics.plots.densities import spectrum
 from genmetrics.plots.diagram import transformer
+from genmetrics.plots.models import block_map
 from genmetrics.plots.points import scatter
 from genmetrics.plots.rankings import boxes, heat_map, intervals
 from genmetrics.plots.style import panels
 
-__all__ = ["boxes", "heat_map", "intervals", "lines", "panels", "scatter", "spectrum", "tracks", "transformer"]
+__all__ = [
+    "block_map",
+    "boxes",
+    "heat_map",
+    "intervals",
+    "lines",
+    "panels",
+    "scatter",
+    "spectrum",
+    "tracks",
+    "transformer",
+]

@@ -13,8 +13,11 @@ AVERAGE = re.compile(
     r"|(_ema|/ExponentialMovingAverage)$",
     re.IGNORECASE,
 )
-VERSION = re.compile(r"(^|_)(teacher|student|target|online|ref|reference|best|last|old|backup|momentum|copy)(_|\d|$)")
-TOWER = re.compile(r"encoder|decoder|tower|text|image|vision|query|question|ctx|doc|source|target")
+VERSION = re.compile(
+    r"(^|_)(teacher|student|target|online|backup|momentum|copy)(_|\d|$)"
+    r"|^((model|net)_)?(ref|reference|best|last|old)(_(model|net|policy|state|weights)\w*)?$"
+)
+PART = re.compile(r"encoder|decoder|tower|text|image|vision|query|question|ctx|doc|source|target|layer|block|stage")
 MODEL = re.compile(r"model(_?[a-z]|_?\d+)?")
 
 
@@ -36,10 +39,6 @@ def same_weights(one: list[Stored], other: list[Stored]) -> bool:
     return len(one) > 1 and _shapes(one) == _shapes(other) and all(sums(one, i) == sums(other, i) for i in (0, None))
 
 
-def _first_word(tensor: Stored) -> str:
-    return re.split(r"[./]", tensor.name)[0]
-
-
 def _averages(tensors: list[Stored]) -> dict[str, list[Stored]]:
     """The tensors that are named as an average and have their like among the others, by that name."""
     named: dict[str, list[Stored]] = {}
@@ -56,17 +55,60 @@ def _averages(tensors: list[Stored]) -> dict[str, list[Stored]]:
     }
 
 
-def _are_versions(one: str, other: str, groups: dict[str, list[Stored]]) -> bool:
+def _parts(tensors: list[Stored], above: str = "") -> tuple[str, dict[str, list[Stored]]]:
+    """The prefix that all matrices share, and the tensors by the word that follows it."""
+    parts: dict[str, list[Stored]] = {}
+    for tensor in tensors:
+        parts.setdefault(re.split(r"[./]", tensor.name.removeprefix(above))[0], []).append(tensor)
+    parts = {word: part for word, part in parts.items() if _matrices(part)}
+    if len(parts) == 1 and len(matrices := _matrices(*parts.values())) > 1:
+        prefix = matrices[0].name[: len(above + next(iter(parts))) + 1]
+        if prefix != above and all(matrix.name.startswith(prefix) for matrix in matrices):
+            return _parts([tensor for tensor in tensors if tensor.name.startswith(prefix)], prefix)
+    return above, parts
+
+
+def _are_versions(one: str, other: str, matrices: list[Stored], apart: bool) -> bool:
     """Whether two parts of one build are two models. The towers of one model, or its blocks, are not."""
-    first, second = _matrices(groups[one]), _matrices(groups[other])
-    if re.search("source|src", one + other):
+    marks = [bool(VERSION.search(word)) for word in (one, other)]
+    if re.search("source|src|layer|block|stage", one + other):
         return False
-    marked = [bool(VERSION.search(name) or MODEL.fullmatch(name)) for name in (one, other)]
-    return (
-        (first[0].apart and second[0].apart)
-        or all(marked)
-        or (len(first) > 1 and bool(VERSION.search(f"{one}_{other}")))
-    )
+    if all(mark or MODEL.fullmatch(word) for mark, word in zip(marks, (one, other), strict=True)):
+        return True
+    return (any(marks) and len(matrices) > 1) or (apart and not (PART.search(one) and PART.search(other)))
+
+
+def _second_copies(tensors: list[Stored], live: bool) -> tuple[dict[str, list[Stored]], list[str]]:
+    """The parts that repeat the model, by their prefix, and the prefixes of models with no clear choice among them."""
+    above, parts = _parts(tensors)
+    matrices = {word: _matrices(part) for word, part in parts.items()}
+    everything = [matrix for some in matrices.values() for matrix in some]
+    total, stems = sum(matrix.size for matrix in everything), Counter(re.sub(r"\d+", "", word) for word in parts)
+    apart = {word: not above and some[0].apart for word, some in matrices.items()}
+    builds: dict[frozenset[tuple[tuple[int, ...], int]], list[str]] = {}
+    for word in sorted(parts, key=lambda word: (word != "model", bool(VERSION.search(word)), word)):
+        # Parts that differ only by a number are blocks, unless they are named as models or saved apart.
+        if stems[re.sub(r"\d+", "", word)] == 1 or MODEL.fullmatch(word) or apart[word]:
+            builds.setdefault(frozenset(_shapes(matrices[word]).items()), []).append(word)
+
+    copies, rivals = [], []
+    for first, *others in builds.values():
+        share = sum(matrix.size for matrix in matrices[first]) / total
+        for other in others:
+            versions = _are_versions(first, other, matrices[first], apart[first] and apart[other])
+            # Equal parts are cloned layers if they are only some of a model, or towers that start alike.
+            whole = share * (1 + len(others)) > 0.9 and not live and not (PART.search(first) and PART.search(other))
+            if (versions and first == "model" and not MODEL.fullmatch(other)) or (
+                (versions or whole) and same_weights(matrices[first], matrices[other])
+            ):
+                copies.append(other)
+            elif versions:
+                rivals += [first, other]
+        if share == 0.5 and len(parts) > 2 and not copies:  # beside a model that has no prefix
+            rest = [matrix for word, some in matrices.items() if word != first for matrix in some]
+            named = VERSION.search(first) and _shapes(rest) == _shapes(matrices[first])
+            copies += [first] if named or (not live and same_weights(matrices[first], rest)) else []
+    return {above + word: parts[word] for word in copies}, [above + word for word in dict.fromkeys(rivals)]
 
 
 def one_model(tensors: list[Stored], live: bool) -> tuple[list[Stored], str, list[str]]:
@@ -76,40 +118,11 @@ def one_model(tensors: list[Stored], live: bool) -> tuple[list[Stored], str, lis
     """
     tensors = [replace(t, kind="optimiser") if not live and OPTIMISER.search(t.name) else t for t in tensors]
     own = [tensor for tensor in tensors if tensor.kind not in ("optimiser", "extra")]
-    copies = _averages(own)
-    notes = [f"measured the model, not its moving average {name!r}" for name in copies]
-    averaged = {tensor.name for group in copies.values() for tensor in group}
-
-    groups: dict[str, list[Stored]] = {}
-    for tensor in own:
-        if tensor.name not in averaged:
-            groups.setdefault(_first_word(tensor), []).append(tensor)
-    # Parts that differ only by a number are blocks, unless they are named as models or saved apart.
-    stems = Counter(re.sub(r"\d+", "", name) for name in groups)
-    parts = [n for n in groups if stems[re.sub(r"\d+", "", n)] == 1 or MODEL.fullmatch(n) or groups[n][0].apart]
-    parts = sorted((n for n in parts if _matrices(groups[n])), key=lambda n: (n != "model", bool(VERSION.search(n)), n))
-    builds: dict[frozenset[tuple[tuple[int, ...], int]], list[str]] = {}
-    for name in parts:
-        builds.setdefault(frozenset(_shapes(_matrices(groups[name])).items()), []).append(name)
-    rivals: list[str] = []
-    total = len(_matrices(tensor for group in groups.values() for tensor in group))
-    for first, *others in builds.values():
-        size = len(_matrices(groups[first]))
-        # Equal parts that make up only some of a model are layers too.
-        whole = not live and size * (1 + len(others)) == total
-        for other in others:
-            versions = _are_versions(first, other, groups)
-            preferred = versions and first == "model" and not MODEL.fullmatch(other)
-            towers = TOWER.search(first) and TOWER.search(other)  # they may well start from the same weights
-            if preferred or ((versions or (whole and not towers)) and same_weights(groups[first], groups[other])):
-                copies[other] = groups[other]
-                notes.append(f"measured {first!r}, not the second copy {other!r}")
-            elif versions:
-                rivals += [first, other]
-        rest = (tensor for name, group in groups.items() if name != first for tensor in group)
-        if not live and not others and not copies and 2 * size == total and same_weights(groups[first], list(rest)):
-            copies[first] = groups[first]
-            notes.append(f"measured the model, not the same weights under {first!r}")
-    spare = {id(tensor) for group in copies.values() for tensor in group if tensor.kind != "buffer"}
-    marked = [replace(tensor, kind="copy") if id(tensor) in spare else tensor for tensor in tensors]
-    return marked, "; ".join(notes), list(dict.fromkeys(rivals))
+    averages = _averages(own)
+    spare = {id(tensor) for group in averages.values() for tensor in group}
+    copies, rivals = _second_copies([tensor for tensor in own if id(tensor) not in spare], live)
+    spare |= {id(tensor) for group in copies.values() for tensor in group}
+    notes = [f"measured the model, not its moving average {name!r}" for name in averages]
+    notes += [f"measured the model, not its second copy {name!r}" for name in copies]
+    marked = [replace(t, kind="copy") if id(t) in spare and t.kind != "buffer" else t for t in tensors]
+    return marked, "; ".join(notes), rivals

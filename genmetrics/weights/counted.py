@@ -21,6 +21,7 @@ NORM = re.compile(
 )
 EMBEDDING = re.compile(r"emb|(^|\.)(wte|shared)\.|^encoder\.weight", re.IGNORECASE)
 HEAD = re.compile(r"head|(^|\.)(output\w*|generator|pred\w*|classifier|decoder|out|fc|proj\w*)\.", re.IGNORECASE)
+PACKED = re.compile(r"(weight|kernel|packed|codes|_blocks|_proj|\bw(\d|_q)?)[^./]*$|_packed_params", re.IGNORECASE)
 
 IS_BUFFER, IS_PACKED, IS_SCALE = (
     "a buffer, not a trained weight",
@@ -45,12 +46,16 @@ def packed_weights(tensors: list[Stored]) -> dict[str, int]:
     """The weights that cannot be read, and about how many values each stands for."""
     # bitsandbytes may keep its 4-bit values in a tensor of floats.
     disguised = {t.name.partition(".quant_state")[0] for t in tensors if ".quant_state" in t.name}
+    scaled = {_owner(t.name) for t in tensors if QUANTISER_STATE.search(t.name.rpartition(".")[2])}
     packed = {}
     for tensor in tensors:
         plain = re.match("bool|int64|complex|str|bytes|object|void|datetime", tensor.dtype) or tensor.is_float
         if tensor.kind in (*KINDS, "copy") or len(tensor.shape) < 2 or (plain and tensor.name not in disguised):
             continue
-        if not BUFFER.search(tensor.name) and not QUANTISER_STATE.search(tensor.name.rpartition(".")[2]):
+        leaf = tensor.name.rpartition(".")[2]
+        # Other whole numbers are tables and masks.
+        is_weight = PACKED.search(tensor.name) or _owner(tensor.name) in scaled or tensor.dtype == "int8"
+        if is_weight and not BUFFER.search(tensor.name) and not QUANTISER_STATE.search(leaf):
             # Wide integers and unsigned bytes usually hold four bits a value.
             bits = re.fullmatch(r"(?:u?int|b?float)(16|32|64)|uint(8)", tensor.dtype)
             packed[tensor.name] = tensor.size * (int(bits[1] or bits[2]) // 4 if bits else 1)
@@ -108,7 +113,8 @@ def ties(tensors: list[Stored]) -> dict[str, str]:
 
     def rank(tensor: Stored) -> tuple[bool, ...]:
         """T5 files may keep only `shared`, so that name goes first and all forms of one model give the same rows."""
-        return not is_embedding(tensor), "shared" not in tensor.name, bool(re.search("head|embed_out", tensor.name))
+        is_head = bool(re.search("head|embed_out", tensor.name))
+        return tensor.alias, not is_embedding(tensor), "shared" not in tensor.name, is_head
 
     tied: dict[str, str] = {}
     owners: dict[Any, str] = {}

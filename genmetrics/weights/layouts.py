@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from genmetrics.errors import InputError
 from genmetrics.weights.tensors import Stored
 
 Answer = TypeVar("Answer")
@@ -100,6 +101,13 @@ def _has_bias_per_member(tensor: Stored, model: Model) -> bool:
     )
 
 
+def _has_router(tensor: Stored, model: Model) -> bool:
+    """Whether a layer beside this one chooses among as many experts as its first axis is long."""
+    names = [r"[^.]+(\.weight)?$", r"[^.]+\.[^.]+\.weight$"]
+    shapes = (model.beside(tensor, old, f"{new}.weight") for old in names for new in ("router", "gate"))
+    return any(len(shape) == 2 and shape[0] == tensor.shape[0] and shape[1] in tensor.shape[1:] for shape in shapes)
+
+
 def _experts_take_inputs_first(tensor: Stored, model: Model) -> bool:
     """Gate and up are twice as wide as down, which shows on which side the outputs are."""
     both, down = (model.beside(tensor, r"(gate_up|down)_proj", f"{name}_proj") for name in ("gate_up", "down"))
@@ -110,24 +118,31 @@ def _experts_take_inputs_first(tensor: Stored, model: Model) -> bool:
 STACKS: list[tuple[Where, bool]] = [
     (Where("", test=lambda t, m: t.kind == "conv"), False),
     (Where(r"(?i)conv|filter"), False),
-    (Where(KERNEL, test=_has_bias_per_member), True),  # layers that Flax scans over
+    (Where("", test=_has_bias_per_member), True),  # also the layers that Flax scans over
     (Where(r"weight$", test=lambda t, m: _bias(t, m) == t.shape[:1]), False),
     (Where(r"(?i)expert|_exps|(^|[._])moe[._]"), True),
     (Where(r"(?i)attn|attention"), False),
-    (Where("", test=lambda t, m: t.shape[0] == m.experts), True),
+    (Where("", test=lambda t, m: t.shape[0] == m.experts or _has_router(t, m)), True),
     (Where(r"(?i)(dense|mlp).*kernel", test=lambda t, m: not _bias(t, m) and "einsum" not in t.name), True),
     (Where(rf"{KERNEL}|^arr(ay|_\d+)$"), False),
-    # torch calls a convolution's kernel `weight`. Under that name, only a layer that is called linear is a stack.
-    (
-        Where(
-            r"(?i)(?<!\.weight)(?<!^weight)$|linear|mlp|ffn",
-            test=lambda t, m: t.shape[0] > 1 and min(t.shape[1:]) >= 10,
-        ),
-        True,
-    ),
+    # A window is short, and torch calls a convolution's kernel `weight`; few convolutions have under ten outputs.
+    (Where("", test=lambda t, m: t.shape[0] == 1 or min(t.shape[1:]) < 10), False),
+    (Where(r"(?i)(?<!\.weight)(?<!^weight)$|linear|mlp|ffn"), True),
+    (Where("", test=lambda t, m: t.shape[0] < 10), True),
 ]
 # Matrices with two axes that lie one below the other, as many as the model has experts.
 ROW_STACKS = Where(r"experts\.mlp\.(w1|v1|w2)$", "dbrx", lambda t, m: m.experts and t.shape[0] % m.experts == 0)
+
+# Flax can stack its layers along any axis, and a kernel does not say along which.
+UNSETTLED = [
+    Where(
+        r"(query|key|value|out)[./]kernel$",
+        test=lambda t, m: _kernel(4)(t, m) and t.shape[0] != t.shape[1] and len(_bias(t, m)) != 1,
+    ),
+    Where(
+        r"mlp[./].*kernel$", test=lambda t, m: _kernel(3)(t, m) and not _bias(t, m) and t.shape[1] < min(t.shape[::2])
+    ),
+]
 
 # Which axes are the outputs? The first, unless a row says otherwise. The axis of a stack is not counted.
 OUTPUTS: list[tuple[Where, tuple[int, ...]]] = [
@@ -165,7 +180,7 @@ OUTPUTS: list[tuple[Where, tuple[int, ...]]] = [
 ]
 
 QKV = r"(?i)(^|\.)(in_proj_weight|(c_attn|\w*qkv\w*|query_key_value|W_pack)(\.weight)?)$"
-GATE_UP = r"(^|\.)(gate_up_proj|w12|w13)(\.weight)?$"
+GATE_UP = r"(^|\.)gate_up_proj(\.weight)?$"
 
 
 def _qkv(groups: int, queries: int, keys: int) -> Split:
@@ -200,6 +215,12 @@ def _sides(ratio: int) -> Callable[[Stored, Model], object]:
     return lambda tensor, model: len(tensor.shape) == 2 and max(tensor.shape) == ratio * min(tensor.shape)
 
 
+def _twice_as_wide(both: str, down: str, models: str = "") -> Where:
+    """The layer `both`, if it has twice as many outputs as the layer `down` beside it has inputs."""
+    name = rf"\b{both}(?=([._]weight)?$)"
+    return Where(name, models, lambda t, m: m.beside(t, name, down)[-2:] == (t.shape[-1], t.shape[-2] / 2))
+
+
 def _gguf(architectures: str) -> str:
     return " ".join(f"gguf/{name}" for name in architectures.split())
 
@@ -227,32 +248,18 @@ FUSED: list[tuple[Where, Callable[[Stored, Model], Split]]] = [
     (
         Where(
             GATE_UP,
-            test=lambda t, m: "gpt_oss" in m.types or m.beside(t, "proj$", "proj_bias")[1:] == t.shape[2:] != (),
+            test=lambda t, m: len(t.shape) == 3 and ("gpt_oss" in m.types or f"{t.name}_bias" in m.shapes),
         ),
         lambda t, m: (t.shape[2] // 2, {"gate": 1, "up": 1}),
     ),
     (Where(rf"feed_forward_(in|out){GATE_UP}", "phi4_multimodal"), _halves("up", "gate")),
     (Where(GATE_UP), _halves("gate", "up")),
-    (
-        Where(
-            r"(moe|mlp)\.input_linear\.weight$",
-            test=lambda t, m: m.beside(t, "input_", "output_")[-1:] == (t.shape[-2] / 2,),
-        ),
-        _halves("gate", "up"),
-    ),
-    (
-        Where(r"mlp\.Wi\.weight$", test=lambda t, m: m.beside(t, r"Wi\.", "Wo.")[-1:] == (t.shape[0] / 2,)),
-        _halves("gate", "up"),
-    ),
-    (Where(r"mlp\.weights_in\.weight$", "dinov2 dinov2_with_registers"), _halves("gate", "up")),
-    (
-        Where(
-            r"dense_h_to_4h\.weight$",
-            "chatglm",
-            lambda t, m: m.beside(t, "h_to_4h", "4h_to_h")[-1:] == (t.shape[0] / 2,),
-        ),
-        _halves("gate", "up"),
-    ),
+    (_twice_as_wide("input_linear", "output_linear"), _halves("gate", "up")),  # Granite, JetMoE
+    (_twice_as_wide("Wi", "Wo"), _halves("gate", "up")),  # ModernBERT
+    (_twice_as_wide("weights_in", "weights_out"), _halves("gate", "up")),  # DINOv2
+    (_twice_as_wide("dense_h_to_4h", "dense_4h_to_h", "chatglm"), _halves("gate", "up")),
+    (_twice_as_wide("w12", "w3"), _halves("gate", "up")),  # xFormers
+    (_twice_as_wide("w13", "w2"), _halves("gate", "up")),  # vLLM
     (Where(r"experts\.fc1\.weight$", "aria aria_text"), _halves("gate", "up")),
     (Where(r"ffn_up\.weight$", _gguf("phi3 chatglm glm4 modern-bert")), _halves("gate", "up")),
     (Where(r"ffn_gate_up_exps\.weight$"), _halves("gate", "up")),
@@ -292,6 +299,8 @@ def _shares(tensor: Stored, model: Model, outputs: int) -> tuple[dict[str, Any],
 
 def cut(tensor: Stored, model: Model) -> list[Piece]:
     """The matrices in a tensor that has at least two axes."""
+    if any(where.fits(tensor, model) for where in UNSETTLED):
+        raise InputError(f"{tensor.name} is {tensor.shape} and seems to hold several layers; save each layer apart.")
     stacked = len(tensor.shape) == 3 and _look_up(STACKS, tensor, model, False)
     members: list[int | None] = [None]
     shape = tensor.shape

@@ -43,7 +43,7 @@ class Weights:
     others: dict[str, Callable[[], np.ndarray]] = field(default_factory=dict, repr=False)  # biases, gains and such
     spare: list[Matrix] = field(default_factory=list, repr=False)  # those of tied weights and of second copies
     packed: dict[str, int] = field(default_factory=dict, repr=False)  # the size of each weight that cannot be read
-    rivals: list[str] = field(default_factory=list, repr=False)  # the first words of what may be several models
+    rivals: list[str] = field(default_factory=list, repr=False)  # the prefixes of what may be several models
     source: Checkpoint = field(default_factory=lambda: Checkpoint([]), repr=False)
     wanted: Callable[[str], bool] = field(default=lambda name: True, repr=False)  # by the patterns
 
@@ -170,7 +170,7 @@ def choose_matrices(weights: Weights, called: str, include: Sequence[str], exclu
     _check_readable(chosen, called)
     if not kept:
         raise InputError(f"The patterns leave no matrix of {called}.")
-    rivals = [one for one in weights.rivals if any(re.split(r"[./]", matrix.name)[0] == one for matrix in kept)]
+    rivals = [one for one in weights.rivals if any(matrix.name.startswith((f"{one}.", f"{one}/")) for matrix in kept)]
     if len(rivals) > 1 and not all(any(pattern.startswith(one) for pattern in include) for one in rivals):
         raise InputError(
             f"{called} holds several models of one build ({', '.join(rivals)}); choose one with an include pattern "

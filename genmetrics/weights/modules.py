@@ -206,7 +206,8 @@ def from_module(module: Any) -> Checkpoint:
 
     listed = [replace(tensor, name=name.removeprefix(root)) for name, tensor in tensors.items()]
     unsaved = getattr(model, "_keys_to_ignore_on_save", None) or ()
-    listed = [replace(tensor, kind="buffer") if tensor.name in unsaved else tensor for tensor in listed]
+    aliases = getattr(model, "all_tied_weights_keys", None) or ()
+    listed = [replace(t, kind="buffer" if t.name in unsaved else t.kind, alias=t.name in aliases) for t in listed]
     config = getattr(model, "config", None)
     # A quantiser's conversions, run backwards, would quantise the weights again.
     converts = hasattr(type(model), "is_custom_code") and getattr(model, "hf_quantizer", None) is None

@@ -30,6 +30,7 @@ class Stored:
     kind: str = ""  # where known: "buffer", "norm", "conv", "embedding"; "optimiser", "extra", "whole", "copy"
     parameters: tuple[str, ...] = ()  # the keys of a module's state dict that make it up
     additive: bool = True  # whether what is added to `parameters` is added to it
+    alias: bool = False  # a module leaves this name out when it saves a tied weight
     apart: bool = False  # it came in a state dict of its own, under the first word of its name
 
     @property
@@ -72,7 +73,7 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """The tensors in nested dictionaries and lists, under dotted names."""
     if "torch" in sys.modules and sys.modules["torch"].is_tensor(value):
         yield name or "array", value
-    elif hasattr(value, "__array__") and not isinstance(value, np.generic):
+    elif hasattr(value, "__array__") and hasattr(value, "dtype") and not isinstance(value, np.generic):
         yield name or "array", np.asarray(value)
     elif isinstance(value, Mapping | list | tuple):
         for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):

@@ -39,6 +39,8 @@ BESIDE = {
     "state_dict_ema": {"state_dict_ema": OTHER, "state_dict": MODEL},
     "best": {"best": OTHER, "model": MODEL},
     "teacher": under("teacher.", OTHER) | under("model.", MODEL),
+    "run.teacher": under("run.teacher.", OTHER) | under("run.model.", MODEL),
+    "ref_model": MODEL | under("ref_model.", OTHER),
     "export": under("backbone.", MODEL) | under("export.layer", MODEL),
     "twin": MODEL | under("twin.", MODEL),
     "module": MODEL | under("module.", MODEL),
@@ -63,7 +65,13 @@ def test_a_live_average_and_how_to_measure_it():
 
 @pytest.mark.parametrize(
     ("first", "second", "nested"),
-    [("student", "teacher", False), ("model_a", "model_b", False), ("q", "q_target", False), ("left", "right", True)],
+    [
+        ("student", "teacher", False),
+        ("model_a", "model_b", False),
+        ("q", "q_target", False),
+        ("left", "right", True),
+        ("net.student", "net.teacher", False),
+    ],
 )
 def test_two_models_of_one_build_need_a_choice(first, second, nested):
     state = {first: MODEL, second: OTHER} if nested else under(f"{first}.", MODEL) | under(f"{second}.", OTHER)
@@ -75,11 +83,19 @@ def test_two_models_of_one_build_need_a_choice(first, second, nested):
 
 
 @pytest.mark.parametrize(
-    "names", [("encoder", "decoder"), ("layer1", "layer2"), ("source_net", "target_net"), ("text_model", "image_model")]
+    "names",
+    [
+        ("encoder", "decoder"),
+        ("layer1", "layer2"),
+        ("first_block", "last_block"),
+        ("source_net", "target_net"),
+        ("text_model", "image_model"),
+    ],
 )
 def test_the_parts_of_one_model_all_count(names):
     module = nn.ModuleDict({name: network(seed) for seed, name in enumerate(names)})
     assert len(load_weights(module).matrices) == len(load_weights(module.state_dict()).matrices) == 6
+    assert len(load_weights({name: part.state_dict() for name, part in module.items()}).matrices) == 6
     clones = nn.ModuleDict({name: network() for name in names})
     assert len(load_weights(clones).matrices) == len(load_weights(clones.state_dict()).matrices) == 6
     assert analyze(module, init=clones.state_dict(), metrics="fro_dist").layers["fro_dist"].gt(0).sum() == 3

@@ -7,7 +7,7 @@ import torch
 import transformers
 from torch import nn
 
-from genmetrics import analyze
+from genmetrics import InputError, analyze
 from genmetrics.weights.matrices import load_weights, match_initial
 
 SIZES = {"vocab_size": 50, "hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 4, "pad_token_id": 0}
@@ -61,6 +61,18 @@ MODELS = {
     "t5": (SEQ2SEQ, SIZES | {"d_ff": 20, "d_kv": 12, "num_decoder_layers": 1}, 17),
     "bart": (SEQ2SEQ, SEQUENCES, 19),
     "marian": (SEQ2SEQ, SEQUENCES | {"decoder_start_token_id": 0}, 17),
+    "prophetnet": (
+        SEQ2SEQ,
+        {
+            "vocab_size": 50,
+            "hidden_size": 48,
+            "num_encoder_layers": 1,
+            "num_decoder_layers": 1,
+            "encoder_ffn_dim": 20,
+            "decoder_ffn_dim": 20,
+        },
+        20,
+    ),
     "vit": ("AutoModelForImageClassification", IMAGES, 7),
     "dinov2": ("AutoModel", IMAGES | {"use_swiglu_ffn": True}, 8),
 }
@@ -181,6 +193,11 @@ def test_wrappers_change_nothing():
         ({"layers.0.moe.w1.weight": (16, 12, 20)}, [(12, 20)] * 16),
         ({"layers.0.w_in": (3, 12, 20)}, [(12, 20)] * 3),
         ({"ffn.output_linear.weight": (3, 12, 20)}, [(12, 20)] * 3),
+        ({"a.bank.weight": (3, 12, 20)}, [(12, 20)] * 3),
+        ({"a.bank.weight": (16, 12, 20), "a.bank.bias": (16, 12)}, [(12, 20)] * 16),
+        ({"a.bank.weight": (16, 12, 20), "a.router.weight": (16, 20)}, [(12, 20)] * 16 + [(16, 20)]),
+        ({"w12": (24, 20), "w13": (24, 20), "w2": (24, 20), "w3": (24, 20)}, [(24, 20)] * 4),
+        ({"w12.weight": (24, 20), "w3.weight": (20, 12)}, [(20, 12), (12, 20), (12, 20)]),
         ({"experts.0.conv.weight": (16, 12, 20)}, [(16, 240)]),
         ({"encoder.0.weight": (16, 12, 20)}, [(16, 240)]),
         ({"mlp.0.weight": (16, 12, 20), "mlp.0.bias": (16,)}, [(16, 240)]),
@@ -222,6 +239,12 @@ def test_a_flax_tree_with_scanned_layers_and_a_head(rng):
     found = values({"model": {"blocks": {"kernel": stack, "bias": np.zeros((3, 20))}}, "lm_head": {"kernel": head}})
     assert np.array_equal(found.pop("lm_head.kernel"), head.T)
     assert np.array_equal(list(found.values()), stack.transpose(0, 2, 1))
+
+
+@pytest.mark.parametrize(("name", "shape"), [("attn/query/kernel", (3, 20, 2, 12)), ("mlp/wi/kernel", (20, 3, 30))])
+def test_flax_layers_stacked_along_an_unknown_axis(name, shape):
+    with pytest.raises(InputError, match="several layers"):
+        load_weights({name: np.ones(shape)})
 
 
 def test_nameless_keras_kernels(rng):

@@ -212,6 +212,13 @@ def test_packed_weights_are_a_named_skip_and_an_error_if_they_are_most_of_the_mo
     assert len(load_weights(model, include=["embed*"]).matrices) == 1
 
 
+def test_a_table_of_whole_numbers_is_not_a_packed_weight():
+    layer = nn.Linear(12, 12)
+    layer.register_buffer("lookup", whole_numbers(100, 100))
+    for source in (layer, layer.state_dict()):
+        assert [matrix.name for matrix in load_weights(source).matrices] == ["weight"]
+
+
 def test_torchs_own_quantised_layers_do_not_pass_for_a_model():
     model = nn.Sequential(nn.Embedding(99, 16), nn.Linear(16, 16))
     with warnings.catch_warnings(action="ignore"), pytest.raises(InputError, match="quantised"):

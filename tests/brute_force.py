@@ -62,3 +62,17 @@ def search(values, candidates, family, convention):
             beta, rate = maximise(tail, xmin, family, convention)
             results.append((ks_distance(tail, xmin, beta, rate, convention), xmin, beta, rate))
     return min(results, default=None)
+
+
+def power_law_search(values, convention):
+    """(distance, xmin) of the best power law, from every tail of distinct values in turn."""
+    results = []
+    for first in range(len(values) - (9 if convention == "textbook" else 1)):
+        s = np.log(values[first:] / values[first])
+        rate, steps = 1 / s.mean(), np.arange(len(s) + 1) / len(s)
+        if convention == "textbook":
+            rate = optimize.brentq(lambda k, s=s: 1 / k - s[-1] / np.expm1(k * s[-1]) - s.mean(), -31, 37, xtol=1e-14)
+        fitted = np.expm1(-rate * s) / (-1 if convention == "weightwatcher" else np.expm1(-rate * s[-1]))
+        sides = [steps[:-1], steps[1:]] if convention == "textbook" else [steps[:-1]]
+        results.append((np.abs(fitted - sides).max(), values[first]))
+    return min(results)

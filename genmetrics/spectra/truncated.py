@@ -12,11 +12,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from genmetrics.spectra import exponential
+from genmetrics.spectra.tails import parts
 
 PANELS = 24
 NODES, WEIGHTS = np.polynomial.legendre.leggauss(8)
 NODES, WEIGHTS = (NODES + 1) / 2, WEIGHTS / 2
 GRID, GRID_WEIGHTS = (np.arange(PANELS)[:, None] + NODES).ravel() / PANELS, np.tile(WEIGHTS, PANELS) / PANELS
+CACHED = 80  # tails whose nodes fit in the processor's cache together
+STRIDE = 16  # of many tails, one in so many is solved first
 NEGLIGIBLE = 38.0  # where the log density has fallen by this much, the rest is below rounding error
 
 
@@ -54,23 +57,42 @@ def _support(a: np.ndarray, b: np.ndarray, length: np.ndarray) -> tuple[np.ndarr
 def _moments(a: np.ndarray, b: np.ndarray, length: np.ndarray) -> np.ndarray:
     """Rows: the log normaliser, the means of s and r, their variances, and their covariance."""
     start, width, peak = _support(a, b, length)
-    s = start[:, None] + width[:, None] * GRID
-    r = np.expm1(s)
-    mass = np.exp(-a[:, None] * s - b[:, None] * r - peak[:, None]) * GRID_WEIGHTS
-    total = mass.sum(1)
-    mass /= total[:, None]
-    mean_s, mean_r = np.vecdot(mass, s), np.vecdot(mass, r)
-    s -= mean_s[:, None]
-    r -= mean_r[:, None]
-    weighted = mass * s
-    spread = [np.vecdot(weighted, s), np.vecdot(mass * r, r), np.vecdot(weighted, r)]
-    return np.array([np.log(total * width) + peak, mean_s, mean_r, *spread])
+    found = np.empty((6, len(a)))
+    for at in range(0, len(a), CACHED):
+        part = slice(at, at + CACHED)
+        s = start[part, None] + width[part, None] * GRID
+        r = np.expm1(s)
+        mass = np.exp(-a[part, None] * s - b[part, None] * r - peak[part, None]) * GRID_WEIGHTS
+        total = mass.sum(1)
+        mass /= total[:, None]
+        mean_s, mean_r = np.vecdot(mass, s), np.vecdot(mass, r)
+        s -= mean_s[:, None]
+        r -= mean_r[:, None]
+        weighted = mass * s
+        spread = [np.vecdot(weighted, s), np.vecdot(mass * r, r), np.vecdot(weighted, r)]
+        found[:, part] = [np.log(total * width[part]) + peak[part], mean_s, mean_r, *spread]
+    return found
+
+
+def _start_from_neighbours(
+    a: np.ndarray, b: np.ndarray, mean_s: np.ndarray, mean_r: np.ndarray, length: np.ndarray, free: bool
+) -> None:
+    """Solve a few of the tails, and start the others between their two neighbours' solutions where those are alike."""
+    every = np.arange(len(a))
+    few = np.unique(np.r_[every[::STRIDE], every[-1]])
+    few_a, few_b = a[few], b[few]
+    _maximise(few_a, few_b, mean_s[few], mean_r[few], length[few], free)
+    alike = (np.abs(np.diff(few_a)) < 0.1) & (np.abs(np.diff(np.log(few_b))) < 1)
+    near = every[alike[np.minimum(every // STRIDE, len(alike) - 1)]]
+    a[near], b[near] = np.interp(near, few, few_a), np.interp(near, few, few_b)
 
 
 def _maximise(
     a: np.ndarray, b: np.ndarray, mean_s: np.ndarray, mean_r: np.ndarray, length: np.ndarray, free: bool
 ) -> np.ndarray:
     """Damped Newton steps on `b`, and on `a` if it is free, in place. Returns the moments at the maximum."""
+    if len(a) > 16 * STRIDE:
+        _start_from_neighbours(a, b, mean_s, mean_r, length, free)
     moments = _moments(a, b, length)
     damping = np.ones_like(a)
     for _ in range(200):
@@ -101,6 +123,19 @@ def _power_law_mean_r(a: np.ndarray, length: np.ndarray, bounded: bool) -> np.nd
     return np.expm1(exponential.log_normaliser(a - 1, length) - exponential.log_normaliser(a, length))
 
 
+def _first_b(mean_r: np.ndarray) -> np.ndarray:
+    return 1 / (mean_r * (1 + np.log1p(mean_r)))
+
+
+def _surely_inside(mean_s: np.ndarray, mean_r: np.ndarray) -> np.ndarray:
+    """Tails whose β is known to exceed 1 without solving them: at β = 1 the mean of s rises with the mean of r."""
+    if len(mean_s) <= 16 * STRIDE:
+        return np.zeros(len(mean_s), bool)
+    grid = np.sort(mean_r)[:: len(mean_r) // (8 * STRIDE)]
+    at_limit = _maximise(np.zeros_like(grid), _first_b(grid), grid, grid, np.full_like(grid, np.inf), free=False)[1]
+    return mean_s < 0.999 * at_limit[np.searchsorted(grid, mean_r, "right") - 1]
+
+
 def solve(mean_s: np.ndarray, mean_r: np.ndarray, length: np.ndarray, bounded: bool) -> Solution:
     """The maximum of the likelihood over λ ≥ 0: with β ≥ 1 if it is open above, with β free if it ends at `length`."""
     a, information = exponential.best_rate(mean_s, length, bounded)
@@ -112,12 +147,15 @@ def solve(mean_s: np.ndarray, mean_r: np.ndarray, length: np.ndarray, bounded: b
     if len(cut):
         s, r = mean_s[cut], mean_r[cut]
         top = length[cut] if bounded else np.full(len(cut), np.inf)
-        cut_a, cut_b = np.zeros(len(cut)), 1 / (r * (1 + np.log1p(r)))
+        cut_a, cut_b = np.zeros(len(cut)), _first_b(r)
         if bounded:
             moments = _maximise(cut_a, cut_b, s, r, top, free=True)
         else:
-            moments = _maximise(cut_a, cut_b, s, r, top, free=False)
-            inside = moments[1] > s  # the likelihood still rises with β at β = 1
+            inside, moments = _surely_inside(s, r), np.empty((6, len(cut)))
+            rest, rest_b = ~inside, cut_b[~inside]
+            moments[:, rest] = _maximise(cut_a[rest], rest_b, s[rest], r[rest], top[rest], free=False)
+            cut_b[rest] = rest_b
+            inside[rest] = moments[1, rest] > s[rest]  # the likelihood still rises with β at β = 1
             at_limit[cut] = ~inside
             if inside.any():
                 inner_a, inner_b = cut_a[inside], cut_b[inside]
@@ -142,8 +180,10 @@ def distribution(
         exponent = -a[which, None, None] * s - positive_b[which, None, None] * np.expm1(s) - peak[which, None, None]
         return np.exp(exponent) @ WEIGHTS * span
 
-    edges = start[:, None] + step[:, None] * np.arange(PANELS)
-    below = np.pad(integral(np.arange(len(a)), edges, step[:, None]).cumsum(1), ((0, 0), (1, 0)))
+    below = np.zeros((len(a), PANELS + 1))
+    for part in parts(np.arange(len(a)), len(GRID)):
+        edges = start[part, None] + step[part, None] * np.arange(PANELS)
+        below[part, 1:] = integral(part, edges, step[part, None]).cumsum(1)
 
     def cdf(which: np.ndarray, s: np.ndarray) -> np.ndarray:
         position = np.clip((s - start[which, None]) / step[which, None], 0, PANELS)

@@ -68,9 +68,7 @@ def _below_heading(cells: pd.DataFrame) -> pd.DataFrame:
     cells = cells[(cells != "").any(axis=1)]
     rows = cells[: formats.HEAD].to_numpy().tolist()
     top = next((place for place, row in enumerate(rows) if _is_data(row)), len(cells))
-    table = (
-        formats.under_header(cells[top - 1 :]) if top else cells.rename(columns=lambda place: f"#{place + 1}")
-    )
+    table = formats.under_header(cells[top - 1 :]) if top else cells.rename(columns=lambda place: f"#{place + 1}")
     if len(table) == 1:
         return pd.DataFrame({"value": table.to_numpy()[0]}, pd.RangeIndex(1, table.shape[1] + 1, name="entry"))
     return table

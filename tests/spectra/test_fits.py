@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import astuple
 
 import brute_force
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from scipy import stats
 
 from genmetrics import InputError, fit
+from genmetrics.spectra import exponential, tails, truncated
 from genmetrics.spectra.fits import CONVENTIONS, fit_tail
 from genmetrics.spectra.tails import peak_candidates
 
@@ -24,19 +26,19 @@ def spectrum(kind, size, seed=0):
 
 
 @pytest.mark.parametrize(
-    ("name", "power_law", "truncated", "exponential", "weightwatcher"),
+    ("name", "power_law", "e_tpl", "exp", "weightwatcher"),
     [
         ("good", (1.7563, 0.0528, 1.8324), (1.5023, 0.0082, 0.0192), 0.0755, 1.7676),
         ("mediocre", (3.4621, 0.0672, 21.3025), (1.1949, 0.0365, 0.0161), 0.1157, 3.4741),
         ("bad", (4.8368, 0.1121, 15.0690), (1.0000, 0.0861, 0.0603), 0.1746, 4.8368),
     ],
 )
-def test_published_values(outside, name, power_law, truncated, exponential, weightwatcher):
+def test_published_values(outside, name, power_law, e_tpl, exp, weightwatcher):
     path = outside(f"spectra/TPL_vs_PL_{name}_evals.npy")
     found = fit(path)
     assert tuple(found.loc["pl", ["exponent", "ks_distance", "xmin"]]) == pytest.approx(power_law, abs=6e-5)
-    assert tuple(found.loc["e_tpl", ["exponent", "rate", "ks_distance"]]) == pytest.approx(truncated, abs=6e-5)
-    assert found["rate"]["exp"] == pytest.approx(exponential, abs=6e-5)
+    assert tuple(found.loc["e_tpl", ["exponent", "rate", "ks_distance"]]) == pytest.approx(e_tpl, abs=6e-5)
+    assert found["rate"]["exp"] == pytest.approx(exp, abs=6e-5)
     assert found["at_limit"]["e_tpl"] == (name == "bad")
     assert fit(path, convention="weightwatcher")["exponent"]["pl"] == pytest.approx(weightwatcher, abs=6e-5)
 
@@ -95,6 +97,37 @@ def test_pruning_finds_the_best_of_all_candidates(family, convention):
     best = min((one for one in each if one.tail > 0), key=lambda one: one.ks_distance)
     found = fit_tail(values, family, "search", convention)
     assert (found.xmin, found.ks_distance) == pytest.approx((best.xmin, best.ks_distance), rel=1e-7)
+
+
+def pareto(size, seed=None):
+    shares = (np.arange(size) + 0.5) / size if seed is None else np.random.default_rng(seed).random(size)
+    return np.sort((1 - shares) ** (-1 / 1.5))
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS)
+@pytest.mark.parametrize("seed", [None, 0, 1])
+def test_the_search_on_a_true_power_law_is_exact(seed, convention):
+    values = pareto(1500, seed)
+    found = fit_tail(values, "pl", "search", convention)
+    assert (found.ks_distance, found.xmin) == pytest.approx(brute_force.power_law_search(values, convention), rel=1e-8)
+
+
+@pytest.mark.parametrize("convention", ["published", "textbook"])
+def test_tails_solved_together_are_those_solved_alone(convention, monkeypatch):
+    values = np.sort(np.r_[pareto(400, 1), np.random.default_rng(0).lognormal(size=300)])
+    found = fit_tail(values, "e_tpl", "search", convention)
+    monkeypatch.setattr(truncated, "STRIDE", 10**6)  # each from a cold start
+    monkeypatch.setattr(tails, "PROBES", 10**6)  # and measured in full
+    expected = fit_tail(values, "e_tpl", "search", convention)
+    assert astuple(found)[:8] == pytest.approx(astuple(expected)[:8], rel=1e-6, nan_ok=True)
+
+
+@pytest.mark.parametrize("seed", [None, 0, 1])
+def test_the_work_of_the_search_grows_with_the_values(seed, monkeypatch):
+    cdf, evaluated = exponential.cdf, []
+    monkeypatch.setattr(exponential, "cdf", lambda value, *rest: evaluated.append(value.size) or cdf(value, *rest))
+    fit_tail(pareto(40_960, seed), "pl", "search")
+    assert sum(evaluated) < 100 * 40_960  # measuring every tail takes 20,000 a value
 
 
 def test_textbook_distance_is_scipys():

@@ -1,13 +1,13 @@
 """The tensors of a live torch module. What only the module can work out, it is asked for, and it is left as it was."""
 
 import copy
-import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -131,11 +131,15 @@ def _converted(revert: Callable[..., Any], group: list[Stored], name: str, membe
 def _as_saved(model: Any, tensors: list[Stored]) -> list[Stored]:
     """The tensors as `save_pretrained` would write them. Names are found on torch's meta device, values when read."""
     import torch
-    from transformers.core_model_loading import revert_weight_conversion
 
-    revert = partial(revert_weight_conversion, model)
     blanks = {tensor.name: torch.empty(tensor.shape, device="meta") for tensor in tensors}
-    saved = revert(dict(blanks))
+    try:
+        from transformers.core_model_loading import revert_weight_conversion
+
+        revert = partial(revert_weight_conversion, model)
+        saved = revert(dict(blanks))
+    except Exception:  # such a model cannot be saved under other names either
+        return tensors
     renamed = {id(blank): name for name, blank in saved.items()}
     result = [replace(t, name=renamed[id(blanks[t.name])]) for t in tensors if id(blanks[t.name]) in renamed]
 
@@ -145,7 +149,7 @@ def _as_saved(model: Any, tensors: list[Stored]) -> list[Stored]:
             return {
                 name: tuple(v.shape) for name, v in revert({t.name: blanks[t.name][members] for t in group}).items()
             }
-        except (RuntimeError, ValueError, KeyError, IndexError):
+        except Exception:  # it needs the others
             return {}
 
     groups: dict[str, list[Stored]] = {}
@@ -165,25 +169,20 @@ def _as_saved(model: Any, tensors: list[Stored]) -> list[Stored]:
 
 
 def naming(config: dict[str, Any]) -> Callable[[list[Stored]], list[Stored]] | None:
-    """What turns a module's names into a file's, where there is no module but transformers can build an empty one."""
-    if not config.get("architectures") or not all(map(find_spec, ["torch", "transformers"])):
-        return None
-    import torch
-    import transformers
+    """What turns a module's names into a file's, from the settings alone, where transformers is there to ask.
 
-    try:
-        kind = getattr(transformers, config["architectures"][0])
-        if not issubclass(kind, transformers.PreTrainedModel):
-            return None
-        # The settings that choose an implementation may name code on the Hub.
-        settings = json.loads(
-            json.dumps(config),
-            object_hook=lambda section: {k: v for k, v in section.items() if "implementation" not in k},
-        )
-        with torch.random.fork_rng(devices=[]), torch.device("meta"):
-            return partial(_as_saved, kind(kind.config_class.from_dict(settings, attn_implementation="eager")))
-    except Exception:  # whatever the settings hold, the names then stay as they are and the mismatch is reported
+    The model is not built: some fetch code from the Hub when they are.
+    """
+    if not isinstance(kind := config.get("model_type"), str) or not find_spec("torch"):
         return None
+    try:
+        from transformers.conversion_mapping import get_checkpoint_conversion_mapping as conversions_of
+        from transformers.models.auto.modeling_auto import MODEL_MAPPING_NAMES
+    except ImportError:
+        return None
+    head = next((conversions_of(str(name)) for name in config.get("architectures") or ()), None)
+    found = head or conversions_of(kind) or conversions_of(str(MODEL_MAPPING_NAMES.get(kind)))
+    return partial(_as_saved, SimpleNamespace(_weight_conversions=found, config=None)) if found else None
 
 
 def from_module(module: Any) -> Checkpoint:

@@ -74,7 +74,9 @@ def _block(name: str, size: int, count: int, stated: int | None) -> int:
 def _scaled(name: str, parts: list[Stored], config: dict[str, Any]) -> Stored | None:
     """float8, or a GGUF type, times one scale for the tensor, for each row or expert, or for each block."""
     weight, scale = parts
-    if not weight.is_float or not (weight.dtype.startswith("float8") or "gguf/" in str(config.get("model_type"))):
+    if len(weight.shape) < 2 or not weight.is_float:
+        return None
+    if not (weight.dtype.startswith("float8") or "gguf/" in str(config.get("model_type"))):
         return None
     grid = (1,) * len(weight.shape) if scale.size == 1 else scale.shape + (1,) * (len(weight.shape) - len(scale.shape))
     if len(grid) != len(weight.shape) or not scale.size:
@@ -118,7 +120,7 @@ def _put_together(tensors: dict[str, Stored], key: str, config: dict[str, Any]) 
         chain = f"{layer}parametrizations.{leaf}."
         for patterns, recipe in RECIPES:
             keys = [pattern.format(name=name, layer=layer, leaf=leaf, chain=chain) for pattern in patterns]
-            if keys[0] != key or not all(part in tensors for part in keys):
+            if keys[0] != key or key in keys[1:] or not all(part in tensors for part in keys):
                 continue
             if (weight := recipe(name, [tensors[part] for part in keys], config)) is not None:
                 for part in keys:

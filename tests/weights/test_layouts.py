@@ -252,8 +252,10 @@ def test_nameless_keras_kernels(rng):
     assert np.array_equal(values({"arr_0": kernel})["arr_0"], kernel.reshape(-1, 16).T)
 
 
-def write_gguf(path, architecture, tensors, **options):
+def write_gguf(path, architecture, tensors, alpha=None, **options):
     writer = gguf.GGUFWriter(path, architecture, **options)
+    if alpha:
+        writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, alpha)
     writer.add_head_count(4)
     writer.add_head_count_kv(2)
     for name, (data, kind) in tensors.items():
@@ -278,6 +280,13 @@ def test_gguf_is_dequantised_and_cut(kind, rng, tmp_path):
     expected = [qkv[:64], qkv[64:96], qkv[96:], both[:20], both[20:], *experts]
     for found, wanted in zip(values(tmp_path).values(), expected, strict=True):
         assert np.array_equal(found, wanted)
+
+
+def test_a_gguf_adapter_gives_its_update(rng, tmp_path):
+    a, b = rng.normal(size=(4, 16)), rng.normal(size=(20, 4))
+    tensors = {"blk.0.attn_q.weight.lora_a": (a, None), "blk.0.attn_q.weight.lora_b": (b, None)}
+    write_gguf(tmp_path / "m.gguf", "llama", tensors, alpha=8.0)
+    np.testing.assert_allclose(values(tmp_path)["blk.0.attn_q.weight"], 2 * b @ a)
 
 
 def test_gguf_types_that_the_library_reads_but_cannot_write_or_cannot_read(rng, tmp_path):

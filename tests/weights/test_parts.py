@@ -193,6 +193,10 @@ PACKED = {
         "biases": torch.ones(32, 16),
     },
     "NVFP4": {"weight": whole_numbers(32, 16), "weight_scale": torch.ones(32, 16).to(torch.float8_e4m3fn)},
+    "FP4 in bytes": {
+        "weight": whole_numbers(32, 32, dtype=torch.int8),
+        "scale": torch.ones(32, 16).to(torch.float8_e8m0fnu),
+    },
     "MXFP4": {"down_proj_blocks": whole_numbers(2, 16, 1, 16), "down_proj_scales": whole_numbers(2, 16, 1)},
     "AQLM": {"codes": whole_numbers(32, 8, 1, dtype=torch.int16), "codebooks": torch.ones(12, 16, 1, 8)},
 }

@@ -8,257 +8,367 @@
 
 # %% [markdown]
 # # Can a metric choose between settings?
-#
-# In practice you have several finished models that differ in one choice, such as the learning rate, and want the best.
-# A *slice* is such a set: runs that differ in one setting and share all others. Time no longer helps a metric here,
-# since all the models are equally old.
+
+# %% [markdown] tags=["finding"]
+# **Only where you did not need it.** Among our models, shape metrics rank those trained on more data well, but the
+# amount of data ranks them better. The learning rate is the real test, because quality rises with it and then falls.
+# There the best metric from the weights alone scores {glue:text}`rate_best`, a held-out BLEU scores
+# {glue:text}`rate_val_bleu`, and no metric is right on both sides of the peak.
+
+# %% [markdown]
+# In practice you have several finished models that differ in one choice, and you want the best. Such a set is a
+# {term}`slice`. All its models have had the same number of epochs, though not always of steps: an epoch of more data is
+# longer.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 metrics = None  # names from the catalogue, or "all"; None takes the paper's 28
 target = "test_bleu"  # what the metrics should predict
-extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
+extra = None  # your own metrics: {name: function}, or a Python file of functions
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %%
 import pandas as pd
 
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, count, listing
-from genmetrics.chapters.passages import costs, families, leaders
-from genmetrics.metrics.catalogue import PAPER
-from genmetrics.plots.rankings import boxes, heat_map, intervals
-from genmetrics.plots.scatter import scatter
-from genmetrics.plots.style import family_of, label
-from genmetrics.stats import runs
-from genmetrics.stats.bootstrap import mean_estimate, mean_table
-from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
+import genmetrics
+from genmetrics import book, claims, plots, stats
 
-chapter = Chapter("hyperparameter_slices", study, output, extra)
-metrics, target = chapter.metrics(metrics, PAPER), chapter.target(target)
-chapter.scale("main", "seeds")
-
-# %%
-final = runs.final_values(chapter.rows("main"))
-one_width = runs.at_commonest(final, "width")
+study = book.start("hyperparameter_slices", output, study)
+runs = genmetrics.load_study(study or "main", extra)
+repeats = genmetrics.load_study(study or "seeds", extra)
+usual = genmetrics.catalogue().query("origin == 'paper'").index
+metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
+book.evidence(runs, repeats)
 
 # %% [markdown]
-# ## The models as points
+# BLEU jumps about between epochs, so a run's final value is the mean of its last three. Each slice then gives one
+# {term}`signed correlation` per metric, with quality and with the {term}`generalization gap`.
 #
-# If a metric works, every line in these figures slopes down: the smaller value goes with the better model. The first
-# figure holds the learning rate fixed along a line, so what moves a point is its amount of data or its depth. The
-# second holds the data fixed. As in the paper, these figures keep one width.
-
-# %% tags=["hide-input"]
-panels = {
-    "shape": [name for name in runs.SHAPE_PANELS if name in metrics] or metrics[:6],
-    "scale": [name for name in runs.SCALE_PANELS if name in metrics],
-}
-
-
-def draw_points(fit, line, figures):
-    for (family, names), figure in zip(panels.items(), figures, strict=True):
-        for group in ("lr_factor", "samples") if names else ():
-            chapter.figure(
-                f"{family}-by-{group}-{fit}",
-                scatter(one_width, names, target, group, fit=fit),
-                f"""Final {label(target)} against {listing(dict.fromkeys(map(family_of, names)))} metrics, with {line}
-                for each {label(group)}. Compare the paper's Fig. {figure}.""",
-            )
-
-
-draw_points("line", "a least-squares line", (5, 6))
-
-# %% [markdown]
-# ## Ranking the metrics, one setting at a time
-#
-# Each slice gives one signed rank correlation. Any metric that merely grows or shrinks with the setting gets the same
-# score as the setting itself, so that is among the grey baselines. How far two seeds agree about a slice shows how much
-# of its order there is to predict.
-
+# A metric that merely grows or shrinks with the setting gets the same score as the setting itself. So the setting is
+# among the grey {term}`baselines <baseline>`, and it is the row to beat.
 
 # %%
+final, seeds = stats.final_values(runs), stats.final_values(repeats)
+baselines = ["larger_norm", "val_loss", "val_bleu"]
+
+
 def rank(table, setting):
-    names = list(dict.fromkeys([*metrics, setting, "larger_norm", "train_loss", "val_loss"]))
-    return {column: runs.in_slices(table, names, column, setting) for column in (target, "gap")}
-
-
-# %% tags=["remove-input"]
-seeds = runs.final_values(chapter.rows("seeds"))
-
-
-def report(key, table, setting, figures, remark=""):
-    if not chapter.varies(table, setting, "This ranking"):
-        return
-    found = rank(table, setting)
-    quality = found[target]
-    chapter.figure(
-        key,
-        boxes({label(column): one for column, one in found.items()}),
-        f"""Correlations within {count(len(quality), "slice")} that vary the {label(setting)}{remark}. A dot is the
-        median, a bar the middle half and a line 90% of the slices. Compare the paper's Figs. 9{figures} and
-        10{figures}.""",
-    )
-    chapter.store(
-        key, pd.concat({name: mean_table(one) for name, one in found.items()}).reset_index(names=["target", "metric"])
-    )
-    ceiling = mean_estimate(seed_agreement(seeds, target, setting))
-    agreement = f"Two seeds agree at {chapter.quote(f'{key}.seeds', ceiling, source='seeds')}." if ceiling.n else ""
-    chapter.say(f"""
-        The highest mean correlations with {label(target)} belong to {leaders(chapter, key, quality)}. The mean is
-        {families(chapter, key, quality)}. "More is better" for the {label(setting)} scores
-        {chapter.quote(f"{key}.{setting}", mean_estimate(quality[setting]))}, and the validation loss
-        {chapter.quote(f"{key}.val_loss", mean_estimate(quality["val_loss"]))}. {agreement}
-    """)
+    names = [*metrics, setting, *baselines]
+    rho = {y: stats.in_slices(table, names, y, setting) for y in (target, "gap")}
+    for ax, found in zip(plots.panels(rho, sharey=True), rho.values()):
+        plots.boxes(found, ax=ax)
+    return rho
 
 
 # %% [markdown]
-# ### Learning rate
+# ## Learning rate
 
-# %% tags=["remove-input"]
-report("rate", final, "lr_factor", "a")
+# %%
+by_rate = rank(final, "lr_factor")
+book.figure("rate", by_rate)
 
-# %% [markdown]
-# Quality rises with the rate and then falls. A metric that knows quality must turn with it, and so be right on both
-# sides of the peak. One that only knows the rate is right on one side and wrong on the other.
+# %% [markdown] tags=["caption"]
+# **Across learning rates, no metric from the weights comes near a held-out score.** Correlations within the slices that
+# vary the rate. A dot is the mean, a bar holds half of the slices and a line 90%. Compare the paper's Figs. 9a and 10a.
 
-# %% tags=["hide-input"]
-names = list(dict.fromkeys([*metrics, "lr_factor", "val_loss"]))
-below, above = (runs.in_slices(side, names, target, "lr_factor") for side in runs.around_peak(final))
-if len(below) and len(above):
-    chapter.figure(
-        "around-peak",
-        boxes({"up to the best rate": below, "from the best rate on": above}),
-        f"""Correlations with {label(target)} on either side of each slice's best rate, which is chosen on validation
-        BLEU. A side needs three runs: {len(below)} slices have them below and {len(above)} above.""",
-    )
-    turning = [name for name in metrics if below[name].mean() > 0.5 and above[name].mean() > 0.5]
-    chapter.say(f"A mean above 0.5 on both sides is reached by {listing(map(code, turning), 'no metric')}.")
-else:
-    chapter.note("Comparing the two sides of the best rate needs three runs on each, which these runs do not include.")
+# %% [markdown] tags=["finding"]
+# The leader in {numref}`hyperparameter_slices-rate`, `pacbayes_mag_orig`, needs training data. The best from the
+# weights alone is `pl_ks_distance`, at {glue:text}`rate_best_ci`. "A higher rate is better" scores
+# {glue:text}`rate_guess`. This is not for want of an order to find: two seeds of the same slice agree at
+# {glue:text}`rate_seeds`.
+#
+# The bars are long for a reason. Let us cut each slice at its best rate.
 
-# %% [markdown]
-# ### Width
+# %%
+sides = dict(zip(["up to the best", "from the best on"], stats.around_peak(final)))
+names = [*metrics, "lr_factor", *baselines]
+by_side = {
+    title: stats.in_slices(side, names, target, "lr_factor")
+    for title, side in sides.items()
+}
+for ax, found in zip(plots.panels(by_side, sharey=True), by_side.values()):
+    plots.boxes(found, ax=ax)
+book.figure("around-peak", by_side)
 
-# %% tags=["remove-input"]
-report("width", final, "width", "b")
+# %% [markdown] tags=["caption"]
+# **Every metric that is right below the best rate is wrong above it.** The same slices, on either side of the rate with
+# the best validation BLEU. A side needs three runs.
 
-# %% [markdown]
-# ### Sample size
-
-# %% tags=["remove-input"]
-report("samples", final, "samples", "c")
-
-# %% [markdown]
-# In a generalization bound, a scale metric $v$ appears as $\sqrt{v/m}$, where $m$ is the number of training pairs
-# {cite:p}`jiang2020`. Dividing by $m$ hands the metric the very setting that the slice varies.
-
-# %% tags=["remove-input"]
-report("samples-normalised", runs.normalised(final), "samples", "d", ", with the scale metrics normalised")
-chapter.claims(6, 7, 8)
+# %% [markdown] tags=["finding"]
+# The two panels of {numref}`hyperparameter_slices-around-peak` are mirror images. A higher rate makes larger weights
+# and heavier tails whether or not it makes a better model, so most shape metrics always ask for more, and the norms
+# always ask for less. Even `pl_ks_distance` scores {glue:text}`ks_above_ci` above the peak. **Do not tune a learning
+# rate by a metric from the weights.**
 
 # %% [markdown]
-# ### Depth
+# ## Amount of data
+
+# %%
+by_samples = rank(final, "samples")
+book.figure("samples", by_samples)
+
+# %% [markdown] tags=["caption"]
+# **More data gives a better model, heavier tails and larger weights.** Correlations within the slices that vary the
+# sample size. Compare the paper's Figs. 9c and 10c.
+
+# %% [markdown] tags=["finding"]
+# Here every shape metric points the right way, and they average {glue:text}`samples_shape`. But the sample size itself
+# scores {glue:text}`samples_guess`, and so does `larger_norm`. Twenty epochs are {glue:text}`fewest_steps` steps on our
+# smallest sample and {glue:text}`most_steps` on our largest, so this is the clock of [the last
+# chapter](time_wise.ipynb) again.
+
+# %% [markdown]
+# In a generalization bound a scale metric $v$ appears as $\sqrt{v/m}$, where $m$ is the number of training pairs
+# {cite:p}`jiang2020`. The paper finds that this mends the scale metrics.
+
+# %%
+by_samples_normalised = rank(stats.normalised(final), "samples")
+book.figure("samples-normalised", by_samples_normalised)
+
+# %% [markdown] tags=["caption"]
+# **Divided by the sample size, a metric knows the sample size.** The same slices, with the scale metrics normalised.
+# Compare the paper's Figs. 9d and 10d.
+
+# %% [markdown] tags=["finding"]
+# It mends most of them ({numref}`hyperparameter_slices-samples-normalised`), and there is no mystery in it. Dividing by
+# $m$ hands the metric the very setting that the slice varies. A constant would do as well.
+
+# %% [markdown]
+# ## Width
+
+# %%
+by_width = rank(final, "width")
+book.figure("width", by_width)
+
+# %% [markdown] tags=["caption"]
+# **The best shape metrics tie with the width itself.** Correlations within the slices that vary the width. Compare the
+# paper's Figs. 9b and 10b.
+
+# %% [markdown] tags=["finding"]
+# A wider model is usually better here, and the width scores {glue:text}`width_guess`. The leading shape metrics of
+# {numref}`hyperparameter_slices-width` score the same, because they change steadily with the size of a matrix. They [do
+# so before training](controls.ipynb#what-noise-scores), too. Note that the validation *loss* does worse than the guess,
+# while validation BLEU does better. Held-out data helps most when you score on it what you care about.
+
+# %%
+rules = ["shape_leads_across_settings", "normalising_helps"]
+book.verdicts(claims.judge([*rules, "scale_follows_gap_across_settings"], study))
+
+# %% [markdown]
+# ## Depth
 #
 # The paper leaves depth out of its rankings, because depth hardly moved its BLEU. The thesis adds that metrics built on
 # products over the layers grow with depth all the same.
 
-# %% tags=["hide-input"]
-if chapter.varies(one_width, "depth", "The figure for depth"):
-    chapter.figure(
-        "depth",
-        scatter(one_width, ["e_tpl_lambda", "log_prod_of_fro"], target, "depth"),
-        f"Final {label(target)} against two metrics, by depth. Compare the paper's Fig. 8c and the thesis's Fig. 4.9.",
-    )
-chapter.claims(10)
+# %%
+one_width = final[final["width"] == final["width"].mode()[0]]
+pair = ["e_tpl_lambda", "log_prod_of_fro"]
+for ax, metric in zip(plots.panels(2, height=2.4, sharey=True), pair):
+    plots.scatter(one_width, metric, target, by="depth", ax=ax)
+book.figure("depth", one_width[["run", "depth", target, *pair]])
+
+# %% [markdown] tags=["caption"]
+# **A product over layers counts the layers.** Final quality against two metrics, by depth. Compare the paper's Fig. 8c
+# and the thesis's Fig. 4.9.
+
+# %% [markdown] tags=["finding"]
+# The right panel of {numref}`hyperparameter_slices-depth` bears the thesis out. But on so little data depth is not
+# harmless: the deepest model of a slice is {glue:text}`depth_cost` BLEU behind the shallowest. So whatever counts
+# layers ranks these models well, by luck. Wherever depth helps, it will rank them backwards.
+
+# %%
+book.verdicts(claims.judge("depth_moves_only_products", study))
 
 # %% [markdown]
 # ## Stricter standards
 #
-# A metric that you can rely on has to work whichever setting differs. The granulated Kendall coefficient $\Psi$ of
-# {cite:t}`jiang2020` averages Kendall's $\tau$ over the slices of each setting, and then over the settings.
+# A metric that you can rely on has to work whichever setting differs. The granulated Kendall coefficient Ψ of
+# {cite:t}`jiang2020` averages Kendall's τ over the slices of each setting, and then over the settings.
 
-# %% tags=["hide-input"]
-axes = [name for name in ("lr_factor", "samples", "width", "depth") if len(runs.in_slices(final, [name], target, name))]
-competitors = list(dict.fromkeys([*metrics, "larger_norm", "train_loss", "val_loss"]))
-if axes:
-    kendall = granulated_kendall(final, competitors, target, axes).sort_values("Ψ", ascending=False)
-    chapter.figure(
-        "kendall",
-        heat_map(kendall.rename(columns=label), "signed Kendall τ"),
-        f"The mean Kendall correlation with {label(target)} for each setting, and their mean Ψ.",
-    )
-    best = kendall["Ψ"][metrics].idxmax()
-    chapter.say(f"""
-        The best metric is {code(best)}, with Ψ = {chapter.quote(f"kendall.{best}", kendall["Ψ"][best])}. The validation
-        loss has {chapter.quote("kendall.val_loss", kendall["Ψ"]["val_loss"])}. "A larger norm is better", which is
-        `log_norm` with the papers' sign reversed and needs no data, has
-        {chapter.quote("kendall.larger_norm", kendall["Ψ"]["larger_norm"])}.
-    """)
+# %%
+settings, competitors = ["lr_factor", "samples", "width", "depth"], metrics + baselines
+kendall = stats.granulated_kendall(final, competitors, target, settings)
+plots.heat_map(kendall.rename(columns={"lr_factor": "rate", "samples": "data"}), "τ")
+book.figure("kendall", kendall)
+
+# %% [markdown] tags=["caption"]
+# **The norm, read backwards, is twice as good as the best of the paper's metrics.** The mean signed Kendall correlation
+# with quality for each setting, and their mean Ψ.
+
+# %% [markdown] tags=["finding"]
+# The best metric of {numref}`hyperparameter_slices-kendall` has Ψ = {glue:text}`psi_best`. "A larger norm is better"
+# has {glue:text}`psi_norm`, and validation BLEU has {glue:text}`psi_val_bleu`.
 
 # %% [markdown]
-# Averages can hide a case where a metric always fails. {cite:t}`dziugaite2020` take two settings that differ in one
-# thing, count how often a metric orders their seeds' models wrongly, and report the worst case. We leave out pairs of
-# models whose quality differs by less than two standard deviations of the difference between two seeds, where they
-# weight pairs by a bound.
+# An average can hide a case in which a metric always fails. {cite:t}`dziugaite2020` take two settings that differ in
+# one thing, count how often a metric orders their seeds' models wrongly, and report the worst case. We leave out pairs
+# of models that are closer than seed noise can explain, where they weight pairs by a bound.
 
-# %% tags=["hide-input"]
-errors = sign_errors(seeds, competitors, target, axes) if axes else pd.DataFrame()
-if len(errors):
-    summaries = {"mean": errors.mean(), "90th percentile": errors.quantile(0.9), "worst": errors.max()}
-    chapter.figure(
-        "sign-error",
-        intervals(
-            {name: values.to_frame("value") for name, values in summaries.items()},
-            "share of pairs ordered wrongly",
-            limits=(-0.05, 1.05),
-            ascending=True,
-        ),
-        f"""The sign-error of each metric over {count(len(errors), "pair")} of settings. Guessing
-        gives a mean of 0.5.""",
-    )
-    safest = errors[metrics].mean().idxmin()
-    failing = chapter.quote("sign_error.failing", (errors[metrics].max() == 1).sum(), ".0f", "seeds")
-    chapter.say(f"""
-        Among the metrics, {code(safest)} has the lowest mean, at
-        {chapter.quote(f"sign_error.{safest}", errors[safest].mean(), source="seeds")}, and the validation loss has
-        {chapter.quote("sign_error.val_loss", errors["val_loss"].mean(), source="seeds")}. For {failing} of the
-        {len(metrics)} metrics there is a pair of settings whose models they always order wrongly.
-        {"The validation loss fails this test too." if errors["val_loss"].max() == 1 else ""}
-    """)
-else:
-    chapter.note("The sign-error needs several seeds of each setting, which these runs do not include.")
+# %%
+errors = stats.sign_errors(seeds, competitors, target, settings)
+shares = {"mean": errors.mean().sort_values(), "worst case": errors.max()}
+for ax, values in zip(plots.panels(shares, sharey=True), shares.values()):
+    plots.intervals(values.to_frame("value"), "share ordered wrongly", (0, 1), ax=ax)
+book.figure("sign-error", pd.DataFrame(shares))
+
+# %% [markdown] tags=["caption"]
+# **Every metric has a pair of settings that it always gets wrong.** The share of pairs of models that each metric
+# orders wrongly. Guessing gives a mean of 0.5.
+
+# %% [markdown] tags=["finding"]
+# Over {glue:text}`pairs` pairs of settings, all 28 metrics have a worst case of 1
+# ({numref}`hyperparameter_slices-sign-error`). So has the validation loss. Only validation BLEU escapes.
 
 # %% [markdown]
-# Last, the cost of acting on a metric: take the model that it ranks first in each slice, and count what is lost against
-# the slice's best.
+# Last, the price. Take the model that a metric ranks first in each slice, and count its {term}`regret`.
 
-# %% tags=["hide-input"]
-if axes:
-    lost = {name: regret(final, competitors, target, runs.others(name)) for name in axes[:2]}
-    tables = {label(name): mean_table(table) for name, table in lost.items()}
-    chapter.figure(
-        "regret",
-        intervals(tables, f"{label(target)} lost", limits=None, ascending=True),
-        f"The mean {label(target)} lost by choosing with each metric, with 95% intervals.",
-    )
-    for name, table in lost.items():
-        chapter.say(f"In choosing the {label(name)}, {costs(chapter, f'regret.{name}', table)}.")
+# %%
+costs = {}
+for setting, cluster in [("lr_factor", "samples"), ("samples", "lr_factor")]:
+    lost = stats.regret(final, competitors, target, among=setting)
+    costs[setting] = stats.summary(lost, [cluster], limits=(0, float("inf")))[::-1]
+
+for ax, table in zip(plots.panels(costs, sharey=True), costs.values()):
+    plots.intervals(table, "quality lost", limits=None, ax=ax)
+book.figure("regret", costs)
+
+# %% [markdown] tags=["caption"]
+# **Choosing the rate by a metric costs BLEU that a validation set would save.** The mean quality lost by choosing the
+# rate, or the sample size, with each metric. Lines are 95% intervals.
+
+# %% [markdown] tags=["finding"]
+# In choosing a rate, the cheapest metric loses {glue:text}`regret_best` BLEU, and validation BLEU loses
+# {glue:text}`regret_val_bleu` ({numref}`hyperparameter_slices-regret`).
 
 # %% [markdown]
-# ## The same points, with other lines
+# ## The models as points
 #
-# Least squares assumes that the metric is exact and only quality is noisy, so it flattens a steep cloud. The paper's
-# appendix repeats its figures with lines of least orthogonal distance. Such a line depends on the units, so we
-# standardise both axes. It always slopes the same way as the least-squares line.
+# The paper also shows its models one by one, at a single width. If a metric works, every line slopes down: the smaller
+# value goes with the better model.
 
-# %% tags=["hide-input"]
-draw_points("orthogonal", "an orthogonal-distance line", (13, 14))
+# %%
+shape = ["e_tpl_lambda", "pl_alpha", "e_tpl_ks_distance", "pl_ks_distance"]
+shape += ["stable_rank", "mp_softrank"]
+scale = ["log_norm", "log_spectral_norm", "param_norm", "fro_dist"]
+scale += ["dist_spec_init", "path_norm"]
+
+
+def points(names, by, fit="line"):
+    for ax, metric in zip(plots.panels(6, 3, height=1.6, sharey=True), names):
+        plots.scatter(one_width, metric, target, by, fit=fit, ax=ax)
+    return one_width[["run", by, target, *names]]
+
+
+book.figure("shape-by-rate", points(shape, "lr_factor"))
+
+# %% [markdown] tags=["caption"]
+# **The shape metrics slope the right way at low rates, and flatten or turn at high ones.** Final quality against six
+# shape metrics, with a least-squares line for each rate. Compare the paper's Fig. 5, top.
+
+# %%
+book.figure("shape-by-samples", points(shape, "samples"))
+
+# %% [markdown] tags=["caption"]
+# **With the data fixed, little slope is left.** The same points, with a line for each sample size. Compare the paper's
+# Fig. 5, bottom.
+
+# %%
+book.figure("scale-by-rate", points(scale, "lr_factor"))
+
+# %% [markdown] tags=["caption"]
+# **The norms slope upwards: the better model has the larger weights.** Six scale metrics, with a line for each
+# rate. Compare the paper's Fig. 6, top.
+
+# %%
+book.figure("scale-by-samples", points(scale, "samples"))
+
+# %% [markdown] tags=["caption"]
+# **With the data fixed, most of that slope goes too.** The same points, with a line for each sample size. Compare the
+# paper's Fig. 6, bottom.
 
 # %% [markdown]
-# ## On your own runs
+# Least squares assumes that the metric is exact and only quality is noisy, so it flattens a steep cloud. The paper's
+# appendix therefore draws lines of least orthogonal distance. Such a line depends on the units, so we standardise both
+# axes, and then it always slopes the same way as the least-squares line. Put `"lr_factor"` for `"samples"` to see the
+# other grouping.
+
+# %%
+book.figure("shape-orthogonal", points(shape, "samples", fit="orthogonal"))
+
+# %% [markdown] tags=["caption"]
+# **An orthogonal line is steep even through a shapeless cloud.** The shape metrics, with a line of least orthogonal
+# distance for each sample size. Compare the paper's Fig. 13.
+
+# %%
+book.figure("scale-orthogonal", points(scale, "samples", fit="orthogonal"))
+
+# %% [markdown] tags=["caption"]
+# **Such lines can point either way through the same bend.** The scale metrics, with the same kind of line. Compare the
+# paper's Fig. 14.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    rate = stats.summary(by_rate[target], ["samples"])
+    book.check(
+        rate["value"][metrics].idxmax() == "pl_ks_distance", "It leads for rates."
+    )
+    book.quote(
+        rate_best=rate.loc["pl_ks_distance"],
+        rate_guess=rate.loc["lr_factor"],
+        rate_val_bleu=rate.loc["val_bleu"],
+    )
+    book.quote(
+        source=repeats,
+        rate_seeds=stats.seed_agreement(seeds, target, "lr_factor").mean(),
+    )
+    below, above = (found[metrics].mean() for found in by_side.values())
+    book.check(
+        (above[below > 0.1] < 0).all(), "Right below the best rate is wrong above it."
+    )
+    book.quote(
+        ks_above=stats.mean(by_side["from the best on"]["pl_ks_distance"], ["samples"])
+    )
+    data, width = by_samples[target].mean(), by_width[target].mean()
+    book.quote(
+        samples_shape=data[stats.family("shape")].mean(),
+        samples_guess=data["samples"],
+        width_guess=width["width"],
+    )
+    book.check(abs(data["samples"] - data["larger_norm"]) < 0.01, "larger_norm ties.")
+    book.check(
+        abs(width[stats.family("shape")].max() - width["width"]) < 0.02,
+        "The best tie with the width.",
+    )
+    book.check(
+        width["val_loss"] < width["width"], "The loss does worse than the guess."
+    )
+    steps = runs.groupby("samples")["step"].max()
+    book.quote(",.0f", fewest_steps=steps.min(), most_steps=steps.max())
+    depths = one_width.groupby("depth")[target].mean()
+    book.quote(".1f", depth_cost=depths.iloc[0] - depths.iloc[-1])
+    psi = kendall["Ψ"]
+    book.quote(
+        psi_best=psi[metrics].max(),
+        psi_norm=psi["larger_norm"],
+        psi_val_bleu=psi["val_bleu"],
+    )
+    book.check(
+        1.7 < psi["larger_norm"] / psi[metrics].max() < 2.3,
+        "The norm is twice as good.",
+    )
+    book.quote(".0f", repeats, pairs=len(errors))
+    book.check(
+        list(errors.columns[errors.max() < 1]) == ["val_bleu"],
+        "Only validation BLEU escapes.",
+    )
+    lost = costs["lr_factor"]["value"]
+    book.quote(".1f", regret_best=lost[metrics].min(), regret_val_bleu=lost["val_bleu"])
+
+# %% [markdown]
+# ## Rerun it
+#
+# ```bash
+# papermill notebooks/hyperparameter_slices.ipynb out.ipynb -p study results -p output figures
+# ```
 #
 # For a table of results that did not come from a study, use [](your_table.ipynb).
-
-# %% tags=["remove-input"]
-chapter.finish()

@@ -8,44 +8,42 @@
 
 # %% [markdown]
 # # Margins and flatness
-#
-# Twelve of the paper's metrics need training data as well as weights. They come from two kinds of generalization bound.
-# Both were made for classifiers that fit their training set, and a translation model usually does not. This page looks
-# at the two quantities underneath them.
+
+# %% [markdown] tags=["finding"]
+# **The metrics that need data repay the trouble least.** Twelve of the paper's metrics come from generalization bounds that
+# assume a model gets its training set right. Ours get as few as {glue:text}`positive_low` of their training tokens right,
+# so the margin that the bounds divide by is usually negative. These metrics do follow the generalization gap, but no
+# better than the step count does.
+
+# %% [markdown]
+# Those twelve metrics rest on two quantities: a margin, and a noise level. This page looks at both.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 metrics = None  # names from the catalogue; None takes the twelve that need data
 target = "gap"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %%
+import copy
+
 import numpy as np
 import pandas as pd
+import torch
 
-from genmetrics import load_study
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import count
-from genmetrics.chapters.passages import leaders
-from genmetrics.metrics.catalogue import METRICS
-from genmetrics.metrics.margins import PERCENTILES, mean_loss
-from genmetrics.metrics.pacbayes import noisy_loss
-from genmetrics.plots.curves import lines
-from genmetrics.plots.rankings import boxes
-from genmetrics.plots.style import label
-from genmetrics.stats import runs
-from genmetrics.stats.bootstrap import mean_estimate
-from genmetrics.studies.reference import load_reference
+import genmetrics
+from genmetrics import book, claims, plots, stats
 
-chapter = Chapter("margins", study, output)
-metrics = chapter.metrics(metrics, [name for name, metric in METRICS.items() if "data" in metric.needs])
-target = chapter.target(target)
-chapter.scale("main")
+study = book.start("margins", output, study)
+runs, needs = genmetrics.load_study(study or "main"), genmetrics.catalogue()["needs"]
+metrics = book.metrics(metrics, [name for name in needs.index if "data" in needs[name]], runs)
+target = book.target(target, runs, usual="gap")
+book.evidence(runs)
 
 # %% [markdown]
 # ## The margin
 #
-# At each target token of a training pair, the margin is the logit of the correct token $y$ less the largest other
+# At each target token of a training pair, the {term}`margin` is the logit of the correct token $y$ less the largest other
 # logit:
 #
 # $$ \gamma = f(x)_y - \max_{c \ne y} f(x)_c . $$ (eq-margin)
@@ -54,58 +52,39 @@ chapter.scale("main")
 # percentile. The bound needs that to be positive, which means getting nine tokens in ten right.
 
 # %%
-rows = runs.trained(chapter.rows("main"))
-crosses_zero = rows.groupby("run")["margin"].max() >= 0
+rows = stats.trained(runs)
+ax = plots.lines(rows, "epoch", "margin", by="samples", each="run")
+ax.axhline(0, color="black", linewidth=0.8)
+book.figure("margin", rows[["run", "samples", "epoch", "margin"]])
 
-# %% tags=["hide-input"]
-chapter.figure(
-    "margin",
-    lines(rows, "epoch", ["margin"], "samples", each="run", zero=True),
-    f"""The 10th-percentile margin through training, for each of {count(len(crosses_zero), "run")}.
-    Compare the paper's Fig. 12.""",
-)
+# %% [markdown] tags=["caption"]
+# **The margin starts negative, and reaches zero only in models that memorise a small sample.** The 10th-percentile margin
+# through training, with a line for each run. Compare the paper's Fig. 12.
 
-# %% tags=["remove-input"]
-chapter.say(f"""
-    The margin ranges from {chapter.quote("lowest", rows["margin"].min())} to
-    {chapter.quote("highest", rows["margin"].max())}. It reaches zero in
-    {chapter.quote("runs_crossing_zero", crosses_zero.sum(), ".0f")} of the runs; in the paper it never does. The six
-    margin metrics use γ², so they cannot tell a margin of −2 from one of +2, and they spike wherever it passes through
-    zero.
-""")
-if crosses_zero.any():
-    crossing = rows[rows["run"].map(crosses_zero)].groupby(["samples", "dropout"])
-    chapter.table(
-        "crossing", crossing.agg(runs=("run", "nunique"), **{"highest margin": ("margin", "max")}).reset_index()
-    )
+# %% [markdown] tags=["finding"]
+# In the paper the margin never reaches zero. Here it does in {glue:text}`crossing` of the {glue:text}`runs` runs
+# ({numref}`margins-margin`). That is awkward for the six margin metrics, which all use $\gamma^2$. They cannot tell a
+# margin of −2 from one of +2, they count a model as *worse* while its margin climbs towards zero, and they shoot to
+# infinity as it passes through. We count the paper's claim as true if more than nine runs in ten stay negative.
 
-# %% [markdown]
-# We count the paper's claim as true if more than nine runs in ten stay negative throughout.
-
-# %% tags=["remove-input"]
-chapter.claims(13)
+# %%
+book.verdicts(claims.judge("margin_stays_negative", study))
 
 # %% [markdown]
 # One percentile hides the rest of the distribution. Here is all of it, after training.
 
-# %% tags=["hide-input"]
-final = runs.final_values(chapter.rows("main"))
-columns = {"margin" if percent == 10 else f"margin_p{percent:02d}": percent for percent in PERCENTILES}
-spread = (
-    final[["samples", *columns]]
-    .rename(columns=columns)
-    .melt("samples", var_name="percentile", value_name="token margin")
-)
-chapter.figure(
-    "distribution",
-    lines(spread.astype({"percentile": int}), "percentile", ["token margin"], "samples", zero=True),
-    "The percentiles of the final margin over training tokens, averaged over the runs of each sample size.",
-)
-chapter.say(f"""
-    The share of training tokens with a positive margin is between
-    {chapter.quote("positive.lowest", final["margin_positive"].min(), ".0%")} and
-    {chapter.quote("positive.highest", final["margin_positive"].max(), ".0%")}, depending on the run.
-""")
+# %%
+final = stats.final_values(runs).rename(columns={"margin": "margin_p10"})
+spread = final.melt("samples", final.filter(regex=r"^margin_p\d").columns, "percentile", "token margin")
+spread["percentile"] = spread["percentile"].str[-2:].astype(int)
+
+ax = plots.lines(spread, "percentile", "token margin", by="samples")
+ax.axhline(0, color="black", linewidth=0.8)
+book.figure("distribution", spread)
+
+# %% [markdown] tags=["caption"]
+# **Most tokens have a healthy margin; the 10th percentile lies among the few that do not.** The percentiles of the final
+# margin over training tokens, averaged over the runs of each sample size.
 
 # %% [markdown]
 # ## Flatness
@@ -116,69 +95,90 @@ chapter.say(f"""
 # $$ \mathbb{E}\, L(w + u) = L(w) + \tfrac12, \qquad u_k \sim \mathcal N(0, \sigma^2). $$ (eq-sigma)
 #
 # The magnitude-aware $\sigma'$ gives each weight noise in proportion to its size, with variance
-# $\sigma'^2 w_k^2 + 10^{-6}$. Let us add both kinds to the reference model.
+# $\sigma'^2 w_k^2 + 10^{-6}$. Let us add both kinds to the reference model, and score it on the few captions that come with
+# the book.
 
 # %%
-reference = load_reference()
-batches, weights = reference.batches(), [weight for weight in reference.model.parameters() if weight.ndim == 2]
+reference = genmetrics.load_reference()
 
 
-def rise(sigma, magnitude):
-    noisy = noisy_loss(weights, lambda: mean_loss(reference.model, batches), sigma, magnitude, draws=3)
-    return noisy - mean_loss(reference.model, batches)
+@torch.no_grad()
+def rise(deviation, seed):
+    noisy, generator = copy.deepcopy(reference), torch.Generator().manual_seed(seed)
+    for w in noisy.model.parameters():
+        if w.ndim == 2:
+            w += deviation(w) * torch.randn(w.shape, generator=generator)
+    return noisy.loss() - reference.loss()
 
 
-# %% tags=["hide-input"]
-stored = load_study("reference").iloc[-1]
-levels = np.outer([0.001, 0.01, 0.1], [1, 1.5, 2, 3, 5, 7]).ravel()
-curve = pd.DataFrame(
-    [
-        (kind, level, rise(level, column == "sigma_mag"))
-        for column, kind in (("sigma", "uniform (σ)"), ("sigma_mag", "by magnitude (σ′)"))
-        for level in levels[(levels > stored[column] / 10) & (levels < 2 * stored[column])]
-    ],
-    columns=["noise", "noise level", "rise in loss (nats)"],
-)
-chapter.store("loss-against-noise", curve)
-chapter.figure(
-    "loss-against-noise",
-    lines(curve, "noise level", ["rise in loss (nats)"], "noise", logs=["noise level"]),
-    f"""The loss of the reference model as noise is added, on {len(reference.examples)} captions written for this book.
-    The stored levels, σ = {chapter.quote("reference.sigma", stored["sigma"], ".3f", "reference")} and σ′ =
-    {chapter.quote("reference.sigma_mag", stored["sigma_mag"], ".3f", "reference")}, give a rise of 0.5 on its training
-    pairs.""",
-)
+rises = []
+for σ in np.geomspace(0.005, 0.1, 11):
+    for seed in range(3):
+        rises.append(("uniform (σ)", σ, rise(lambda w, σ=σ: σ, seed)))
+        by_size = rise(lambda w, σ=6 * σ: (σ**2 * w**2 + 1e-6).sqrt(), seed)
+        rises.append(("by magnitude (σ′)", 6 * σ, by_size))
 
-# %% tags=["hide-input"]
-chapter.figure(
-    "sigma",
-    lines(rows, "epoch", ["sigma", "sigma_mag"], "lr_factor", logs=["sigma", "sigma_mag"]),
-    "The two noise levels through training, averaged over the runs of each learning rate.",
-)
+rises = pd.DataFrame(rises, columns=["noise", "noise level", "rise in loss"])
+ax = plots.lines(rises, "noise level", "rise in loss", by="noise", log="x")
+ax.axhline(0.5, color="black", linewidth=0.8)
+book.figure("loss-against-noise", rises)
+
+# %% [markdown] tags=["caption"]
+# **The model shrugs off noise, and then breaks quickly.** The reference model's loss as noise is added, as the mean of
+# three draws. The line marks a rise of half a nat.
+
+# %% [markdown] tags=["finding"]
+# On its training pairs the reference model crosses that line at σ = {glue:text}`sigma` and σ′ = {glue:text}`sigma_mag`.
+# The curves of {numref}`margins-loss-against-noise` are steep there, so σ is well defined, and a few draws are enough to
+# find it.
+
+# %%
+for ax, column in zip(plots.panels(2, height=2.3), ["sigma", "sigma_mag"]):
+    plots.lines(rows, "epoch", column, by="lr_factor", log="y", ax=ax)
+book.figure("sigma", rows[["run", "lr_factor", "epoch", "sigma", "sigma_mag"]])
+
+# %% [markdown] tags=["caption"]
+# **Training makes a model more fragile, and a higher rate makes it less so.** The two noise levels through training,
+# averaged over the runs of each learning rate.
 
 # %% [markdown]
 # ## What they predict
 #
-# These metrics were designed to predict the generalization gap, and not quality itself.
+# These metrics were designed to predict the {term}`generalization gap`, and not quality itself.
 
-# %% tags=["hide-input"]
-names = list(dict.fromkeys([*metrics, "step"]))
-found = {column: runs.in_time(chapter.rows("main"), names, column) for column in dict.fromkeys([target, "test_bleu"])}
-chapter.figure(
-    "ranking",
-    boxes({label(column): table for column, table in found.items()}),
-    "The correlation in time of each metric, beside the baseline that a later step is better.",
-)
-chapter.say(f"""
-    Against the {label(target)}, the leaders are {leaders(chapter, target, found[target])}. "Later is better" scores
-    {chapter.quote(f"{target}.step", mean_estimate(found[target]["step"]))}. A metric has to exceed the size of that
-    score, whatever its sign, to tell more than the epoch does.
-""")
+# %%
+rho = {y: stats.in_time(runs, [*metrics, "step"], y) for y in (target, "test_bleu")}
+for ax, table in zip(plots.panels(rho, sharey=True), rho.values()):
+    plots.boxes(table, ax=ax)
+book.figure("ranking", rho)
+
+# %% [markdown] tags=["caption"]
+# **They follow the gap as well as the clock does, and no better.** The correlation in time of each metric with the gap and
+# with quality. The grey row is "a later step is better".
+
+# %% [markdown] tags=["finding"]
+# The best metric in {numref}`margins-ranking` follows the gap at {glue:text}`best_ci`. The step count scores
+# {glue:text}`step`: the same number with the sign reversed, since a later epoch has a larger gap. And because the gap and
+# BLEU grow together, a metric that is right about the one is wrong about the other. Used to choose a checkpoint, these
+# metrics pick the first.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    highest = rows.groupby(["samples", "run"])["margin"].max()
+    book.quote(".0f", crossing=(highest >= 0).sum(), runs=len(highest))
+    book.check(highest[highest >= 0].index.get_level_values(0).max() <= 5000, "Only on a small sample.")
+    book.quote(".0%", positive_low=final["margin_positive"].min())
+    stored = genmetrics.load_study("reference")
+    book.quote(".2g", stored, sigma=stored["sigma"].iloc[-1], sigma_mag=stored["sigma_mag"].iloc[-1])
+    scores = stats.summary(rho["gap"], ["samples", "lr_factor"])
+    book.quote(best=scores.iloc[0], step=scores.loc["step"])
+    book.check(abs(scores["value"].iloc[0] + scores["value"]["step"]) < 0.02, "No better than the clock.")
 
 # %% [markdown]
-# ## On your own runs
+# ## Rerun it
+#
+# ```bash
+# papermill notebooks/margins.ipynb out.ipynb -p study results -p output figures
+# ```
 #
 # [`genmetrics.measure`](../book/manual/models.md#margins-and-pac-bayes) takes these metrics on any torch model.
-
-# %% tags=["remove-input"]
-chapter.finish()

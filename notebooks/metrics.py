@@ -8,91 +8,143 @@
 
 # %% [markdown]
 # # The metrics
-#
-# The two papers define 38 metrics. A **scale** metric measures how large the weights are, alone or against a margin or
-# a noise level. A **shape** metric describes [the spectrum](spectra.ipynb). A **hybrid** multiplies the two. With one
-# exception, a smaller value is supposed to mean a better model. The colours are the same throughout the book: blue for
-# shape, orange for scale, pink for hybrid and grey for a baseline.
+
+# %% [markdown] tags=["finding"]
+# **There are 38 names, but far fewer opinions.** Over our runs the metrics of the two papers fall into
+# {glue:text}`groups` groups whose members rank models almost identically. If you remember three, make them `log_norm`
+# (how large the weights are), `hill_alpha` (how heavy the tails are) and `exp_lambda` (the paper's best, and a mixture of
+# the other two).
+
+# %% [markdown]
+# A {term}`scale metric` measures how large the weights are, alone or against a margin or a noise level. These come from
+# generalization bounds, and were meant to predict the {term}`generalization gap`. A {term}`shape metric` describes
+# [the spectrum](spectra.ipynb), and is meant to predict quality itself, as is a *hybrid*, which multiplies the two. For
+# all but `rand_distance`, smaller is supposed to be better.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 metrics = "all"  # names from the catalogue
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %%
+import numpy as np
 import pandas as pd
+from IPython.display import Markdown
 from scipy.cluster import hierarchy
 
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, count, listing
-from genmetrics.metrics.catalogue import METRICS
-from genmetrics.plots.rankings import heat_map
-from genmetrics.stats import runs
+import genmetrics
+from genmetrics import book, plots, stats
 
-chapter = Chapter("metrics", study, output)
-metrics = chapter.metrics(metrics, METRICS)
+study = book.start("metrics", output, study)
+runs, catalogue = genmetrics.load_study(study or "main"), genmetrics.catalogue()
+metrics = book.metrics(metrics, ["all"], runs)
+book.evidence(runs)
+
+# %% [markdown]
+# ## Three of them, by hand
+#
+# A matrix has eigenvalues $x_j$, with sum $F$ (its squared Frobenius norm) and largest value $S$ (its squared spectral
+# norm). Most metrics are a line of arithmetic on those, averaged over the model's matrices:
+#
+# $$
+# \begin{aligned}
+# \texttt{log\_norm} &= \langle \log_{10} F \rangle \\
+# \texttt{stable\_rank} &= \langle F / S \rangle \\
+# \texttt{hill\_alpha} &= \langle \alpha \text{ of the upper half} \rangle
+# \end{aligned}
+# $$ (eq-three)
+
+
+# %%
+def by_hand(x):
+    F, S, tail = x.sum(), x.max(), x[len(x) // 2 :]
+    alpha = 1 + len(tail) / np.log(tail / tail[0]).sum()
+    return {"log_norm": np.log10(F), "stable_rank": F / S, "hill_alpha": alpha}
+
+
+spectra = genmetrics.load_spectra("reference").query("epoch == epoch.max()")
+ours = pd.DataFrame(map(by_hand, spectra["eigenvalues"])).mean()
+stored = genmetrics.load_study("reference").iloc[-1][ours.index].astype(float)
+book.table("by-hand", pd.DataFrame({"by hand": ours, "stored": stored}).rename_axis("metric"), ".4f")
 
 # %% [markdown]
 # ## The catalogue
 #
-# A matrix has eigenvalues $x_j$, with sum $F$, largest value $S$, mean $\bar x$ and shares $p_j = x_j / F$. Angle
-# brackets are the mean over the $d$ matrices, and a bare $\sum$ is the sum over them. $D$ is a KS distance,
-# $x_\text{edge}$ the Marchenko-Pastur edge, and $H(v)$ the entropy of a histogram of an eigenvector's entries. The
-# model has $\omega$ weights $w$, which started at $w^0$, and was trained on $m$ pairs. $f_{W^2}$ is the network with
-# every parameter squared {cite:p}`neyshabur2015`. [A later chapter](margins.ipynb) explains $\gamma$, $\sigma$ and
-# $\sigma'$; $\epsilon$ is $10^{-3}$.
+# This list comes from the code, and covers the paper's Table 1 and the thesis's Table 4.1. Under each name stand what it
+# needs beyond the weights, who proposed it, and its equation in the paper. Those that run the model many times, the
+# PAC-Bayes ones, are the only ones for which a large model needs a GPU.
 #
-# This list is generated from the code. It covers the paper's Table 1 and the thesis's Table 4.1, and
-# [the manual](../book/manual/methods.md) has the fine print.
+# Angle brackets are the mean over the $d$ matrices, and a bare $\sum$ is the sum over them. $\bar x$ is the mean
+# eigenvalue, $p_j = x_j / F$, $D$ is a {term}`KS distance`, $x_\text{edge}$ is the edge of the
+# {term}`Marchenko-Pastur law`, and $H(v)$ is the entropy of a histogram of an eigenvector's entries. The model has
+# $\omega$ weights $w$, which started at $w^0$, and was trained on $m$ pairs. $f_{W^2}$ is the network with every
+# parameter squared. [A later chapter](margins.ipynb) explains $\gamma$, $\sigma$ and $\sigma'$, and $\epsilon$ is
+# $10^{-3}$. [The manual](../book/manual/methods.md) has the fine print.
 
 # %% tags=["remove-input"]
-needs = {"init": "initial weights", "data": "training data", "vectors": "eigenvectors", "shuffle": "a shuffle"}
-origins = {"paper": "", "thesis": "thesis only", "control": "our control"}
-for family in ("shape", "hybrid", "scale"):
-    lines = [f"| {family.capitalize()} metric | Definition |", "|---|---|"]
-    for metric in (METRICS[name] for name in METRICS if METRICS[name].family == family):
-        remarks = [origins[metric.origin], *(f"needs {needs[need]}" for need in metric.needs if need in needs)]
-        remarks += ["larger is better"] * metric.larger_is_better + [f"also `{alias}`" for alias in metric.aliases]
-        lines.append(f"| `{metric.name}`<br><small>{'; '.join(filter(None, remarks))}</small> | ${metric.equation}$ |")
-    chapter.say("\n".join(lines))
+needs = {"init": "initial weights", "data": "training data"}
+lines = []
+for family, aim in {"shape": "quality", "hybrid": "quality", "scale": "the gap"}.items():
+    lines += ["", f"| {family.capitalize()} metrics, meant for {aim} | |", "|---|---|"]
+    for name, row in catalogue[catalogue["family"] == family].iterrows():
+        facts = [f"needs {needs[need]}" for need in row["needs"] if need in needs]
+        facts += [row["source"], *(f"also `{alias}`" for alias in row["aliases"])]
+        lines.append(f"| `{name}`<br><small>{'; '.join(facts)}</small> | ${row['equation']}$ |")
+Markdown("\n".join(lines))
 
 # %% [markdown]
 # ## Which metrics repeat each other?
 #
-# Thirty-eight names are not thirty-eight opinions. Some are functions of one another, and more move together in
-# practice.
+# Some of these are functions of one another, and more move together in practice. We correlate every two over the final
+# values of the runs, and put similar ones side by side.
 
 # %%
-final = runs.final_values(chapter.rows("main"))
-agreement = final[metrics].corr("spearman").fillna(0)
+agreement = stats.final_values(runs)[metrics].corr("spearman").fillna(0)
+distances = (1 - agreement.abs()).to_numpy()[np.triu_indices(len(metrics), 1)]
+tree = hierarchy.linkage(distances.clip(0), "complete")
+order = agreement.index[hierarchy.leaves_list(tree)]
 
-# %% tags=["hide-input"]
-chapter.scale("main")
-if len(metrics) > 2:
-    tree = hierarchy.linkage(hierarchy.distance.squareform(1 - agreement.abs(), checks=False).clip(0), "complete")
-    order = agreement.index[hierarchy.leaves_list(tree)]
-    chapter.figure(
-        "agreement",
-        heat_map(agreement.loc[order, order], "Spearman correlation", digits=None),
-        f"""The rank correlation between each two metrics over the final values of
-        {count(len(final), "run")}, with similar ones adjacent.""",
-    )
-    groups = pd.Series(metrics).groupby(hierarchy.fcluster(tree, 0.05, "distance")).agg(list)
-    largest = max(groups, key=len)
-    chapter.say(f"""
-        Put metrics together when every two of them correlate at 0.95 or more, in either direction, and these
-        {len(metrics)} fall into {chapter.quote("groups", len(groups), ".0f")} groups. The largest holds
-        {listing(map(code, largest))}.
-    """)
+ax = plots.heat_map(agreement.loc[order, order], "rank correlation", digits=None)
+ax.set_xticks([])
+ax.figure.set_figheight(0.9 + 0.14 * len(order))
+book.figure("agreement", agreement.loc[order, order].rename_axis("metric"))
 
-# %% tags=["remove-input"]
-chapter.say(f"""
-    When the book compares the families, it counts once the metrics that repeat each other by construction. That leaves
-    {listing(map(code, runs.family("shape")))} for shape, and {listing(map(code, runs.family("scale")))} for scale.
-""")
+# %% [markdown] tags=["caption"]
+# **Most metrics move with the norm, or against it.** The rank correlation between each two metrics. The columns are in
+# the same order as the rows.
 
 # %% [markdown]
-# ## On your own runs
+# Put metrics together when every two of them correlate at 0.95 or more, in either direction:
 
-# %% tags=["remove-input"]
-chapter.finish()
+# %%
+labels = hierarchy.fcluster(tree, 0.05, "distance")
+groups = pd.Series(metrics, name="ranking the runs alike").groupby(labels).agg(list)
+book.table("groups", groups[groups.map(len) > 1].map(", ".join))
+
+# %% [markdown] tags=["finding"]
+# Look at the company that the paper's leaders keep in {numref}`metrics-agreement`. Over our runs `exp_lambda`
+# correlates with `log_norm` at {glue:text}`lambda_and_norm`. A metric of shape has no business knowing the size of the
+# weights so well, and [](controls.ipynb) follows that clue.
+
+# %% [markdown]
+# Counting near-copies would let one family outvote the other. So when the book compares the families, it counts once the
+# metrics that repeat each other by construction. That leaves these:
+
+# %%
+counted = {name: ", ".join(stats.family(name)) for name in ("shape", "scale")}
+book.table("families", pd.Series(counted, name="counted").rename_axis("family"))
+
+# %% tags=["remove-cell"]
+if book.findings():
+    of_papers = catalogue["origin"][metrics] != "control"
+    book.quote(".0f", groups=len(set(labels[of_papers])))
+    book.quote(lambda_and_norm=agreement["exp_lambda"]["log_norm"])
+    book.check(agreement["exp_lambda"]["log_norm"] < -0.9, "λ knows the size of the weights.")
+    book.check(agreement["log_norm"].abs().median() > 0.6, "Most metrics move with the norm, or against it.")
+
+# %% [markdown]
+# ## Rerun it
+#
+# ```bash
+# papermill notebooks/metrics.ipynb out.ipynb -p study results -p output figures
+# ```

@@ -8,135 +8,169 @@
 
 # %% [markdown]
 # # Do the best models have the heaviest tails?
-#
-# The theory behind the shape metrics is about models that were trained well. So the first test of
-# {cite:t}`yang2022` is the kindest one: tune a model for each amount of training data, keep only the winners, and ask
-# whether the better winners have the smaller metrics.
+
+# %% [markdown] tags=["finding"]
+# **No: they have middling ones.** For any amount of data, the quality of our models rises as the tails get heavier,
+# peaks, and falls again. From one peak to the next most metrics do drift the paper's way, but by so little that five
+# peaks cannot prove it.
+
+# %% [markdown]
+# The theory behind the {term}`shape metrics <shape metric>` is about models that were trained well. So the first test
+# of {cite:t}`yang2022` is the kindest one: tune a model for each amount of training data, keep only the winners, and
+# ask whether the better winners have the smaller metrics.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 metrics = None  # names from the catalogue; None takes the paper's six shape metrics
 target = "test_bleu"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %%
 import pandas as pd
 
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, count, listing, number
-from genmetrics.locations import data_file
-from genmetrics.plots.curves import lines
-from genmetrics.plots.scatter import scatter
-from genmetrics.plots.style import label
-from genmetrics.stats import runs
-from genmetrics.stats.correlation import correlations
-from genmetrics.stats.selection import best_runs, optima
+import genmetrics
+from genmetrics import book, claims, plots, stats
 
-chapter = Chapter("optimal_models", study, output)
-metrics, target = chapter.metrics(metrics, runs.SHAPE_PANELS), chapter.target(target)
-chapter.scale("large_rates", one_width=True)
+study = book.start("optimal_models", output, study)
+runs = genmetrics.load_study(study or "main")
+with_large_rates = genmetrics.load_study(study or ["main", "large-rates"])
+six = ["e_tpl_lambda", "pl_alpha", "e_tpl_ks_distance", "pl_ks_distance"]
+six += ["stable_rank", "mp_softrank"]
+metrics, target = book.metrics(metrics, six, runs), book.target(target, runs)
+book.evidence(with_large_rates)
 
 # %% [markdown]
 # ## What there is to tune
 #
-# BLEU jumps about between epochs, so a run's final value is the mean of its last three. As in the paper, this page
-# keeps one width.
+# {term}`BLEU` jumps about between epochs, so a run's final value is the mean of its last three. As in the paper, this
+# page keeps one width, and lets the {term}`rate factor` and the depth vary.
+
 
 # %%
-final = runs.at_commonest(runs.final_values(chapter.rows("main")), "width")
+def at_one_width(rows):
+    final = stats.final_values(rows)
+    return final[final["width"] == final["width"].mode()[0]]
 
-# %% tags=["hide-input"]
-chapter.figure(
-    "tuning",
-    lines(final, "lr_factor", [target], "samples", logs=["lr_factor"]),
-    f"Final {label(target)} against the learning rate, for each sample size. Runs that share both are averaged.",
-)
 
-# %% tags=["remove-input"]
-best = best_runs(final).set_index("samples")
-small, large = best.index.min(), best.index.max()
-chapter.say(f"""
-    Chosen on validation BLEU, the best run on {small:,} pairs has a {label(target)} of
-    {chapter.quote("best.fewest_pairs", best.loc[small, target], ".1f")}, and the best on {large:,} pairs has
-    {chapter.quote("best.most_pairs", best.loc[large, target], ".1f")}. The winning rate factors are
-    {listing(f"{rate:g}" for rate in sorted(set(best["lr_factor"])))}.
-""")
+final, everything = at_one_width(runs), at_one_width(with_large_rates)
+plots.lines(final, "lr_factor", target, by="samples", log="x")
+book.figure("tuning", final[["run", "samples", "lr_factor", "depth", target]])
+
+# %% [markdown] tags=["caption"]
+# **Data matters more than the rate, and every amount of data has a best rate.** Final quality against the learning
+# rate, averaged over the depths.
 
 # %% [markdown]
 # ## The optimum of each group
 #
 # The paper does not take the best run. For each sample size it fits a cubic to BLEU as a function of the metric, and
-# marks the top of that curve. We look for the top only where there are runs, and give it an interval by drawing the
-# learning rates again with replacement.
+# marks the top of that curve. We look for the top only where there are runs, and give it an {term}`interval` by drawing
+# the learning rates again with replacement.
 
 # %%
-tops = optima(final, metrics, target)
-
-# %% tags=["hide-input"]
-chapter.figure(
-    "optima",
-    scatter(final, metrics, target, "samples", fit="cubic", stars=tops),
-    f"""Final {label(target)} against each metric, with a cubic and its optimum (star) for each sample size. The line
-    through a star is the 95% interval of its position. The paper's Fig. 2 has the stars rising to the left.""",
-)
-chapter.store("optima", tops)
-
-# %% tags=["remove-input"]
-if tops["samples"].nunique() < 3:
-    chapter.note("Comparing the optima needs three sample sizes with five runs each, which these runs do not include.")
-else:
-    wide = tops.pivot(index="samples", columns="metric", values="at")
-    heights = tops.pivot(index="samples", columns="metric", values="best")
-    agreement = {
-        name: correlations(wide.assign(**{target: heights[name]}, all=0), [name], target, ["all"])[name].mean()
-        for name in wide
-    }
-    right = [f"{code(name)} ({chapter.quote(f'optima.{name}', rho)})" for name, rho in agreement.items() if rho > 0]
-    wrong = [f"{code(name)} ({chapter.quote(f'optima.{name}', rho)})" for name, rho in agreement.items() if not rho > 0]
-    chapter.say(
-        f"""
-        Across the {len(wide)} optima, the signed rank correlation is positive, as the paper found, for
-        {listing(right, "no metric")}. It is not for {listing(wrong, "any other")}. With so few points, only a perfect
-        order could not easily be chance.
-    """.replace("It is not for any other. ", "")
+tops = {
+    metric: stats.optima(final, metric, target, by="samples", clusters=["lr_factor"])
+    for metric in metrics
+}
+for ax, metric in zip(plots.panels(len(metrics), sharey=True), metrics):
+    plots.scatter(
+        final, metric, target, "samples", fit="cubic", stars=tops[metric], ax=ax
     )
-published = pd.read_csv(data_file("published/optima.csv"))
-chapter.say(f"""
-    In the paper, {code("e_tpl_lambda")} at the optimum falls from {number(published["e_tpl_lambda"].iloc[0])} to
-    {number(published["e_tpl_lambda"].iloc[-1])} while BLEU rises from {number(published["test_bleu"].iloc[0], ".1f")}
-    to {number(published["test_bleu"].iloc[-1], ".1f")}. A model read these values off its Fig. 2.
-""")
-chapter.claims(2)
+book.figure("optima", tops, "A cubic needs five runs of one sample size.")
+
+# %% [markdown] tags=["caption"]
+# **Every curve is an arch, and the tops stand almost above one another.** Final quality against each metric, with a
+# cubic and its top (a star) for each sample size. A thin line is the 95% interval of a star's position, and the orange
+# line runs through the stars. Compare the paper's Fig. 2.
+
+# %% [markdown]
+# How well do the stars line up? Here is the {term}`signed correlation` across them, with the paper's own optima for
+# comparison. A model read those off its Fig. 2.
+
+
+# %%
+def lined_up(stars, metric, quality):
+    return stats.pooled(stars, [metric], quality, clusters=[])["value"][metric]
+
+
+agreement = pd.Series({name: lined_up(tops[name], name, target) for name in metrics})
+paper = book.published("optima")
+agreement["e_tpl_lambda, in the paper"] = lined_up(paper, "e_tpl_lambda", "test_bleu")
+book.table("agreement", agreement.rename_axis("metric").rename("correlation"), ".1f")
+
+# %% [markdown] tags=["finding"]
+# The six metrics average {glue:text}`mean_agreement`, and three of them put the stars in perfect order. The paper's own
+# favourite, `e_tpl_lambda`, is the one that fails: its stars stay between {glue:text}`lambda_low` and
+# {glue:text}`lambda_high` while BLEU doubles. And in every panel of {numref}`optimal_models-optima` the steps between
+# the stars are smaller than the thin lines through them, so the claim stays open.
+#
+# The arches are the more useful lesson. Each is the tuning curve of {numref}`optimal_models-tuning` run backwards,
+# since a higher rate makes a heavier tail. To the right of the stars, "smaller is better" is true. To the left it is
+# false. The paper says as much: its theory is meant for well-tuned models. But you cannot tell from the metric alone
+# which side you are on, and once you know that a model is well tuned, you have already measured it.
+
+# %%
+book.verdicts(claims.judge("best_models_have_heavy_tails", study))
 
 # %% [markdown]
 # ## The best actual run
 #
 # The top of a cubic is not a model that anyone can use. {cite:t}`kunani2022` takes the best run of each group, and
-# compares the two exponents: $\beta$ of the truncated power law and $\alpha$ of the pure one. We choose the run on the
-# validation set and report it on the test set, and include the rates that are too large, as the thesis does.
+# compares the two exponents: β of the {term}`truncated law <E-TPL>` and α of the pure {term}`power law`. We choose the
+# run on the validation set and report it on the test set. As in the thesis, rates that are too large take part.
 
 # %%
-everything = runs.at_commonest(runs.final_values(chapter.rows("large_rates")), "width")
-winners = best_runs(everything)
-
-# %% tags=["hide-input"]
 exponents = ["e_tpl_beta", "pl_alpha"]
-stars = winners.rename(columns={target: "best"}).melt("best", exponents, var_name="metric", value_name="at")
-chapter.figure(
-    "best-runs",
-    scatter(everything, exponents, target, "samples", pooled=True, stars=stars),
-    f"""Final {label(target)} against the two exponents, with the best run of each sample size as a star. The dashed
-    line is a least-squares fit to all {count(len(everything), "run")}. Compare the thesis's Figs. 4.4 to 4.6.""",
-)
-chapter.table("best-runs", winners[["samples", "lr_factor", "depth", "val_bleu", "test_bleu", *exponents]])
+winners = everything.loc[everything.groupby("samples")["val_bleu"].idxmax()]
 
-# %% tags=["remove-input"]
-chapter.claims(15)
+for ax, metric in zip(plots.panels(2, height=2.5, sharey=True), exponents):
+    plots.scatter(
+        everything, metric, target, "samples", pooled=True, stars=winners, ax=ax
+    )
+book.figure("best-runs", everything[["run", "samples", target, *exponents]])
+
+# %% [markdown] tags=["caption"]
+# **Neither exponent has much of a trend over all the runs.** Final quality against the two exponents. Stars are the
+# best run of each sample size, with an orange line through them, and the dashed line is fitted to all runs. Compare the
+# thesis's Figs. 4.4 to 4.6.
+
+# %%
+columns = ["samples", "lr_factor", "depth", target, *exponents]
+book.table("winners", winners[list(dict.fromkeys(columns))])
+book.verdicts(claims.judge("beta_ranks_the_best", study))
+
+# %% [markdown] tags=["finding"]
+# The thesis finds that β ranks the winners better than α does, and so it does here
+# ({numref}`optimal_models-best-runs`). But our winners' β spans only {glue:text}`beta_low` to {glue:text}`beta_high`,
+# well inside the cloud of the losers, and an order among five such numbers is not one to lean on. Of the opposite
+# overall trends that the thesis reports we see nothing: both dashed lines are flat.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    ours = agreement[metrics]
+    book.quote(source=runs, mean_agreement=ours.mean())
+    book.check((ours > 0.99).sum() == 3, "Three put the stars in perfect order.")
+    book.check(list(ours.index[ours < 0]) == ["e_tpl_lambda"], "Only λ fails.")
+    low, high = tops["e_tpl_lambda"]["e_tpl_lambda"].agg(["min", "max"])
+    book.quote(source=runs, lambda_low=low, lambda_high=high)
+    beta, alpha = (lined_up(winners, name, target) for name in exponents)
+    book.check(beta > alpha, "β ranks the winners better.")
+    book.quote(
+        beta_low=winners["e_tpl_beta"].min(), beta_high=winners["e_tpl_beta"].max()
+    )
+    trend = stats.pooled(everything, exponents, target, ["samples", "lr_factor"])
+    book.check(
+        trend["value"].abs().max() < 0.3, "Neither exponent has much of a trend."
+    )
+    heaviest = final.loc[final.groupby("samples")["e_tpl_lambda"].idxmin(), "run"]
+    book.check(
+        not heaviest.isin(winners["run"]).any(),
+        "The best model has not the heaviest tail.",
+    )
 
 # %% [markdown]
-# ## On your own runs
+# ## Rerun it
 #
-# The cubics need five runs for each sample size.
-
-# %% tags=["remove-input"]
-chapter.finish()
+# ```bash
+# papermill notebooks/optimal_models.ipynb out.ipynb -p study results -p output figures
+# ```

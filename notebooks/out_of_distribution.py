@@ -8,126 +8,155 @@
 
 # %% [markdown]
 # # Does it hold on other text?
-#
+
+# %% [markdown] tags=["finding"]
+# **On similar text, yes; on distant text, not for the loss.** Our metrics follow BLEU on a second set of image captions just
+# as they do on the first. But that is a small shift. On news, the models' order by loss has little to do with their order
+# at home (a correlation of {glue:text}`agreement_loss`), and one number from the weights cannot be right about both.
+
+# %% [markdown]
 # A metric from the weights cannot know which test set you will use. {cite:t}`kunani2022` asks whether it still tracks
-# quality on text from another source, and suggests trying a whole range of shifts. We have such a range: for a model of
+# quality on text from another source, and suggests trying a whole range of shifts. We have such a range. For a model of
 # image captions it runs from later captions, through everyday sentences, to news.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
-metrics = None  # names from the catalogue, or "all"; None takes the paper's 28
-target = "test_bleu"  # the quality in distribution; the shifted set is scored in the same way
+study = None  # a study or a folder of results, or a list; None takes the book's runs
+metrics = None  # names from the catalogue, or "all"; None takes both papers' 38
+target = "test_bleu"  # or test_chrf or test_loss; the shifted set is scored alike
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %%
 import pandas as pd
 
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import count, listing, plain
-from genmetrics.chapters.passages import families
-from genmetrics.errors import choose
-from genmetrics.metrics.catalogue import PAPER
-from genmetrics.plots.rankings import boxes, heat_map
-from genmetrics.plots.scatter import scatter
-from genmetrics.plots.style import label
-from genmetrics.stats import runs
-from genmetrics.stats.correlation import correlations
+import genmetrics
+from genmetrics import book, claims, plots, stats
 
-chapter = Chapter("out_of_distribution", study, output)
-metrics, target = chapter.metrics(metrics, PAPER), choose("target", target, ["test_bleu", "test_chrf", "test_loss"])
+study = book.start("out_of_distribution", output, study)
+thesis = genmetrics.load_study(study or "thesis")
+runs = genmetrics.load_study(study or ["main", "large-rates"])
+usual = genmetrics.catalogue().query("origin != 'control'").index
+metrics = book.metrics(metrics, usual, runs)
+target = book.target(target, runs.filter(regex="^test_(bleu|chrf|loss)$"))
 shifted = target.replace("test", "shifted")
-chapter.scale("thesis", "large_rates")
+book.evidence(thesis, runs)
 
 # %% [markdown]
 # ## In time
 #
-# One shifted set is scored at every epoch. Ranks of a BLEU near zero are noise, so a run counts for BLEU only if its
-# median on that set reaches 2.
+# One shifted set is scored at every epoch. Ranks of a {term}`BLEU` near zero are noise, so a run counts only if its
+# median BLEU on that set reaches 2. It is worth seeing which runs that leaves.
 
 # %%
-rows = chapter.rows("thesis")
-if shifted == "shifted_bleu":
-    rows = rows[rows.groupby("run")[shifted].transform("median") >= 2]
-inside, outside = (runs.in_time(rows, list(dict.fromkeys([*metrics, "step"])), column) for column in (target, shifted))
-
-# %% tags=["hide-input"]
-if len(outside):
-    chapter.figure(
-        "in-time",
-        boxes({"in distribution": inside, "shifted": outside}),
-        f"""The correlation in time with {label(target)} and with the same score on
-        {listing(map(plain, rows["shifted_set"].dropna().unique()))}, over {len(outside)} of
-        {count(chapter.rows("thesis")["run"].nunique(), "run")}. Compare the thesis's Fig. 4.3.""",
-    )
-    chapter.say(f"""
-        In distribution the mean is {families(chapter, "inside", inside, "thesis")}. On the shifted set it is
-        {families(chapter, "shifted", outside, "thesis")}.
-    """)
-else:
-    chapter.note("No run has a usable score on a shifted set, so there is no correlation in time.")
-chapter.claims(14)
-
-# %% [markdown]
-# ## Across settings, as the shift grows
-#
-# Every shifted set is scored at the last epoch. We measure the size of a shift by how much it raises the loss.
-#
-# A metric gives one order of the models, whatever the text. So it can be right on two sets only as far as they agree
-# about which model is better.
+usable = thesis.groupby("run")["shifted_bleu"].transform("median") >= 2
+usable |= target != "test_bleu"
+pairs = thesis.assign(used=usable).drop_duplicates("run").groupby(["corpus", "shifted_set"])
+counts = pairs["used"].agg(runs="size", used="sum")
+book.table("usable", counts)
 
 # %%
-last = runs.trained(chapter.rows("large_rates")).query("epoch == epochs and status == 'complete'")
-last = runs.at_commonest(last, "corpus", "width").dropna(axis=1, how="all")
-sets = [name.removesuffix("_chrf") for name in last.filter(regex="_chrf$") if name != "shifted_chrf"]
-rise = pd.Series({name: (last[f"{name}_loss"] - last["test_loss"]).median() for name in sets}).sort_values()
+rho = {
+    title: stats.in_time(thesis[usable], [*metrics, "step"], column)
+    for title, column in {"at home": target, "shifted": shifted}.items()
+}
+for ax, table in zip(plots.panels(rho, sharey=True), rho.values()):
+    plots.boxes(table, ax=ax)
+book.figure("in-time", rho)
 
-# %% tags=["hide-input"]
-medians = {score: [last[f"{name}_{score}"].median() for name in rise.index] for score in ("bleu", "chrf")}
-chapter.table(
-    "shifts",
-    pd.DataFrame(
-        {"set": rise.index, "rise in loss (nats)": rise, "median BLEU": medians["bleu"], "median chrF": medians["chrf"]}
-    ),
-)
-if len(sets) < 2 or len(last) < 3:
-    chapter.note("The rest of this page needs three runs with a shifted set, which these runs do not include.")
-else:
-    for score, name in (("chrf", "chrF"), ("loss", "loss")):
-        found = {one: correlations(last, metrics, f"{one}_{score}", ["corpus"]).mean() for one in rise.index}
-        found = pd.DataFrame(found).sort_values("test", ascending=False)
-        chapter.figure(
-            f"by-shift-{score}",
-            heat_map(found, f"signed Spearman correlation with {name}"),
-            f"The correlation of each metric with {name} over {count(len(last), 'run')}, on each set from near to far.",
-        )
-        far = rise.index[-1]
-        kept = chapter.quote(f"same_sign.{score}", (found["test"] * found[far] > 0).sum(), ".0f", "large_rates")
-        weak = chapter.quote(f"near_zero.{score}", found["test"].abs().lt(0.1).sum(), ".0f", "large_rates")
-        agreement = last[f"test_{score}"].corr(last[f"{far}_{score}"], method="spearman")
-        chapter.say(f"""
-            For {name}, {kept} of the {len(found)} metrics have the same sign on {plain(far)} as on the test set.
-            A sign says little near zero, and on the test set {weak} of the {len(found)} are within 0.1 of it. The
-            two sets themselves order the runs with a rank correlation of
-            {chapter.quote(f"agreement.{score}", agreement, source="large_rates")}.
-        """)
-    for column in (target, shifted):
-        chapter.figure(
-            f"trend-{column}",
-            scatter(
-                last,
-                metrics[:1] if "e_tpl_lambda" not in metrics else ["e_tpl_lambda", "log_norm"],
-                column,
-                "lr_factor",
-                fit="line",
-            ),
-            f"""Last-epoch {label(column)} against the metrics, with a line for each rate. Compare the
-            thesis's Fig. 4.8.""",
-        )
+# %% [markdown] tags=["caption"]
+# **The two panels are all but the same.** The correlation in time with quality on the test set and on the shifted set. A
+# dot is the mean over the runs, a bar holds half of them and a line 90%. Compare the thesis's Fig. 4.3.
+
+# %% [markdown] tags=["finding"]
+# The shape metrics average {glue:text}`home` at home and {glue:text}`away` on the shifted set
+# ({numref}`out_of_distribution-in-time`). Do not read much into that. In {glue:text}`captions` of the {glue:text}`used`
+# usable runs, the "shift" is from captions of Flickr photographs to captions of other photographs. Our models of everyday
+# sentences face a real shift, and most of them translate too badly across it to be counted.
+
+# %%
+book.verdicts(claims.judge("trends_survive_shift", study))
 
 # %% [markdown]
-# ## On your own runs
+# ## As the shift grows
+#
+# Every shifted set is scored at the last epoch. We measure the size of a shift by how much it raises the loss. A metric
+# gives one order of the models, whatever the text, so it can be right on two sets only as far as they agree about which
+# model is better. The last two columns show that agreement, for {term}`chrF` and for the loss.
+
+# %%
+last = stats.trained(runs).query("epoch == epochs and status == 'complete'")
+for setting in ["corpus", "width"]:
+    last = last[last[setting] == last[setting].mode()[0]]
+scored = last.dropna(axis=1, how="all").filter(regex="_chrf$").columns
+sets = [name.removesuffix("_chrf") for name in scored if name != "shifted_chrf"]
+
+shifts = {}
+for name in sets:
+    shifts[name] = {
+        "rise in loss": (last[f"{name}_loss"] - last["test_loss"]).median(),
+        "BLEU": last[f"{name}_bleu"].median(),
+        "chrF agrees": last[f"{name}_chrf"].corr(last["test_chrf"], "spearman"),
+        "loss agrees": last[f"{name}_loss"].corr(last["test_loss"], "spearman"),
+    }
+shifts = pd.DataFrame(shifts).T.sort_values("rise in loss").rename_axis("set")
+book.table("shifts", shifts, ".2f")
+
+
+# %%
+def by_shift(score):
+    found = {
+        name: stats.correlations(last, metrics, f"{name}_{score}", ["corpus"]).mean()
+        for name in shifts.index
+    }
+    found = pd.DataFrame(found).sort_values("test", ascending=False)
+    plots.heat_map(found, f"signed correlation with {score}", digits=1)
+    return found.rename_axis("metric")
+
+
+with_chrf = by_shift("chrf")
+book.figure("by-shift-chrf", with_chrf)
+
+# %% [markdown] tags=["caption"]
+# **By chrF, the correlations are weak at home and stay weak.** Each metric's correlation with chrF over the runs at one
+# width, on each set from near to far.
+
+# %%
+with_loss = by_shift("loss")
+book.figure("by-shift-loss", with_loss)
+
+# %% [markdown] tags=["caption"]
+# **By the loss, far from home is another world.** The same correlations with the loss on each set.
+
+# %% [markdown] tags=["finding"]
+# PLACEHOLDER
+
+# %% [markdown]
+# The thesis shows the carrying over with the models as points. Here is its figure for our near shift.
+
+# %%
+for ax, column in zip(plots.panels(2, height=2.4, sharey=True), [target, shifted]):
+    plots.scatter(last, "e_tpl_lambda", column, "lr_factor", fit="line", ax=ax)
+    ax.set_title(column.replace("_", " "))
+book.figure("trend", last[["run", "lr_factor", "e_tpl_lambda", target, shifted]])
+
+# %% [markdown] tags=["caption"]
+# **A near shift lowers every score and keeps the pattern.** Quality at the last epoch against `e_tpl_lambda`, at home and
+# on the shifted set, with a line for each rate. Compare the thesis's Fig. 4.8.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    home, away = (table[stats.family("shape")].mean(axis=None) for table in rho.values())
+    book.quote(home=home, away=away)
+    book.check((rho["at home"].mean() - rho["shifted"].mean()).abs().max() < 0.1, "The panels are the same.")
+    book.quote(".0f", captions=counts["used"]["multi30k"].sum(), used=counts["used"].sum())
+    book.check(counts["used"]["tatoeba"].sum() < counts["runs"]["tatoeba"].sum() / 2, "Most translate too badly.")
+    news = shifts.loc["newstest2014"]
+    book.quote(source=runs, agreement_loss=news["loss agrees"], agreement_chrf=news["chrF agrees"])
+
+# %% [markdown]
+# ## Rerun it
+#
+# ```bash
+# papermill notebooks/out_of_distribution.ipynb out.ipynb -p study results -p output figures
+# ```
 #
 # A study on your own corpus can [name shifted sets](../book/manual/studies.md#a-study-on-your-own-corpus).
-
-# %% tags=["remove-input"]
-chapter.finish()

@@ -7,85 +7,106 @@
 # ---
 
 # %% [markdown]
-# # When does the trend reverse?
-#
-# A metric can point one way inside every group of models and the other way when the groups are pooled. That is
-# Simpson's paradox, and it matters because you rarely know which kind of comparison you are making. Both papers see it
-# by eye once badly trained models join the pool. Here a test looks for it in every metric.
+# # Simpson's paradox: when does the trend reverse?
+
+# %% [markdown] tags=["finding"]
+# **When the learning rate gets large.** Among our runs at the lowest rate, {glue:text}`turned` of the paper's metrics point
+# clearly the right way, and at the highest rate the same metrics point clearly the wrong way. That is the reversal that
+# the papers saw by eye. It is not Simpson's paradox in the strict sense, and no metric passes a test for that.
+
+# %% [markdown]
+# A metric can point one way inside every group of models and the other way when the groups are pooled. That is Simpson's
+# paradox. It matters because you rarely know which kind of comparison you are making. Both papers report it once badly
+# trained models join the pool, so here we add rates that are too large.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 metrics = None  # names from the catalogue, or "all"; None takes the paper's 28
 target = "test_bleu"  # what the metrics should predict
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, listing
-from genmetrics.metrics.catalogue import PAPER
-from genmetrics.plots.rankings import heat_map, pooled_beside_within
-from genmetrics.plots.scatter import scatter
-from genmetrics.plots.style import label, level
-from genmetrics.stats import runs
-from genmetrics.stats.correlation import correlations, goodness, oriented
-from genmetrics.stats.trends import simpson_test
-
-chapter = Chapter("simpsons_paradox", study, output)
-metrics, target = chapter.metrics(metrics, PAPER), chapter.target(target)
-chapter.scale("large_rates", one_width=True)
-
 # %%
-final = runs.at_commonest(runs.final_values(chapter.rows("large_rates")), "width")
+import pandas as pd
 
-# %% tags=["hide-input"]
-names = [name for name in runs.SHAPE_PANELS if name in metrics] or metrics[:6]
-for group in ("lr_factor", "samples"):
-    chapter.figure(
-        f"by-{group}",
-        scatter(final, names, target, group, fit="line", pooled=True),
-        f"""Final {label(target)} against each metric, with a line for each {label(group)} and a dashed line
-        for all runs. Rate factors go up to {final["lr_factor"].max():g}. Compare the paper's Figs. 7, 8a
-        and 8b.""",
-    )
+import genmetrics
+from genmetrics import book, claims, plots, stats
+
+study = book.start("simpsons_paradox", output, study)
+runs = genmetrics.load_study(study or ["main", "large-rates"])
+usual = genmetrics.catalogue().query("origin == 'paper'").index
+metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
+book.evidence(runs)
 
 # %% [markdown]
-# ## A test
+# ## By eye
 #
-# For each metric we take two signed rank correlations with quality: one over all runs, and the mean of those within the
-# groups. It is a paradox when they have opposite signs and neither 95% interval holds zero. The test is repeated for
-# many metrics with no allowance for that, so a lone hit is weak evidence.
+# As in the paper, we keep one width. If a metric works, its lines slope down. The paradox would be coloured lines that
+# slope one way under a dashed line that slopes the other.
 
 # %%
-tests = simpson_test(oriented(final, metrics), goodness(final, target), final, by=["lr_factor", "samples"])
+final = stats.final_values(runs)
+final = final[final["width"] == final["width"].mode()[0]]
+six = ["e_tpl_lambda", "pl_alpha", "e_tpl_ks_distance", "pl_ks_distance"]
+six += ["stable_rank", "mp_softrank"]
 
-# %% tags=["hide-input"]
-chapter.store("tests", tests)
-for group, found in tests.groupby("grouped_by", sort=False):
-    if found["within"].isna().all():
-        chapter.note(f"No value of {label(group)} has three runs, so there is no trend within its groups.")
-        continue
-    chapter.figure(
-        f"test-{group}",
-        pooled_beside_within(found, label(group)),
-        f"The correlation with {label(target)} over all runs and at a fixed {label(group)}, with 95% intervals.",
-    )
-    hits = found["metric"][found["paradox"]]
-    chapter.say(f"""
-        At a fixed {label(group)}, {chapter.quote(f"paradoxes.{group}", len(hits), ".0f", "large_rates")} of the
-        {len(found)} metrics meet the test{": " + listing(map(code, hits)) if len(hits) else ""}.
-    """)
 
-# %% tags=["hide-input"]
-strongest = tests[tests["paradox"]].assign(size=lambda t: -t["pooled"] * t["within"]).nlargest(1, "size")
-for row in strongest.itertuples():
-    chapter.figure(
-        "strongest",
-        scatter(final, [row.metric], target, row.grouped_by, fit="line", pooled=True),
-        f"""The strongest reversal, in {code(row.metric)}:
-        {chapter.quote("strongest.pooled", row.pooled, source="large_rates")} over all runs and
-        {chapter.quote("strongest.within", row.within, source="large_rates")} within the groups.""",
-    )
-chapter.claims(9)
+def points(names, by):
+    for ax, metric in zip(plots.panels(len(names), sharey=True), names):
+        plots.scatter(final, metric, target, by, fit="line", pooled=True, ax=ax)
+    return final[["run", by, target, *names]]
+
+
+book.figure("by-rate", points(six, "lr_factor"))
+
+# %% [markdown] tags=["caption"]
+# **The lines swing round as the rate grows, and the pooled line is flat.** Final quality against six shape metrics, with a
+# line for each rate and a dashed line for all runs. Compare the paper's Figs. 7 (top) and 8a.
+
+# %%
+book.figure("by-samples", points(six, "samples"))
+
+# %% [markdown] tags=["caption"]
+# **At a fixed amount of data, a straight line misses the arch.** The same points, with a line for each sample size.
+# Compare the paper's Figs. 7 (bottom) and 8b.
+
+# %% [markdown]
+# ## A test for Simpson's paradox
+#
+# Eyes find patterns in anything. So for each metric we take two {term}`signed correlations <signed correlation>` with
+# quality: one over all runs, and the mean of those within the groups. It is a paradox if they have opposite signs and
+# neither {term}`interval` holds zero.
+
+
+# %%
+def test(by):
+    found = stats.simpson_test(final, metrics, target, by, ["samples", "lr_factor"])
+    found = found.sort_values(("within", "value"), ascending=False)
+    sides = ["within", "pooled"]
+    for ax, side in zip(plots.panels(sides, sharey=True), sides):
+        plots.intervals(found[side], ax=ax)
+    return found
+
+
+at_fixed_rate = test("lr_factor")
+book.figure("test-rate", at_fixed_rate)
+
+# %% [markdown] tags=["caption"]
+# **Pooling the rates weakens the trends, and reverses none beyond doubt.** The correlation with quality within the runs of
+# one rate, and over all runs, with 95% intervals.
+
+# %%
+at_fixed_size = test("samples")
+book.figure("test-samples", at_fixed_size)
+
+# %% [markdown] tags=["caption"]
+# **Within one sample size there is hardly a trend to reverse.** The same test, with the runs grouped by sample size.
+
+# %% [markdown] tags=["finding"]
+# No metric meets the test in {numref}`simpsons_paradox-test-rate` or {numref}`simpsons_paradox-test-samples`. That is weak
+# comfort: with five sample sizes the intervals are wide, and a paradox would have to be glaring to pass.
+
+# %%
+book.verdicts(claims.judge("large_rates_reverse_trends", study))
 
 # %% [markdown]
 # ## When the groups disagree
@@ -95,46 +116,54 @@ chapter.claims(9)
 # learning rate on its own.
 
 # %%
-by_rate = correlations(final, metrics, target, by=["lr_factor"]).dropna(axis=1)
+by_rate = stats.correlations(final, metrics, target, by=["lr_factor"])
+change = by_rate.head(1).sum() - by_rate.tail(1).sum()
+table = by_rate[change.sort_values(ascending=False).index].T
 
-# %% tags=["hide-input"]
-if len(by_rate) > 1 and not by_rate.empty:
-    lowest, highest = by_rate.iloc[0], by_rate.iloc[-1]
-    order = (lowest - highest).sort_values(ascending=False, kind="stable").index
-    table = by_rate[order].rename(index=level).rename_axis(label("lr_factor")).T
-    chapter.store("by-rate", table.reset_index(names="metric"))
-    chapter.figure(
-        "by-rate",
-        heat_map(table, "signed Spearman correlation", digits=1),
-        f"""The correlation with {label(target)} among the runs of each rate factor. The metrics at the top lose most
-        from the lowest rate to the highest.""",
-    )
-    turned = order[(lowest[order] > 0.3) & (highest[order] < -0.3)]
-    chapter.say(f"""
-        From above 0.3 at the lowest rate, the correlation falls below −0.3 at the highest for
-        {listing(map(code, turned), "no metric")}. We drew this after seeing the runs, and it is not a test.
-    """)
-    for setting in ("samples", "depth") if len(turned) else ():
-        slices = runs.in_slices(final, list(turned), target, setting)
-        means = slices.mean(axis=1).groupby("lr_factor").mean().dropna() if len(slices) else []
-        if len(means) > 1:
-            first, last = (
-                f"{chapter.quote(f'turned.{setting}.{level(rate)}', means[rate], source='large_rates')} at a rate "
-                f"factor of {level(rate)}"
-                for rate in means.index[[0, -1]]
-            )
-            chapter.say(f"Where only the {label(setting)} differs, their mean goes from {first} to {last}.")
-    chapter.figure(
-        "disagreeing",
-        scatter(final, list(order[[0, -1]].unique()), target, "lr_factor", fit="line", pooled=True),
-        f"""Final {label(target)} against the top and the bottom metric of the last figure, with a line for each rate
-        factor. Compare the thesis's Fig. 4.7.""",
-    )
-else:
-    chapter.note("Comparing the rates needs two of them with three runs each, which these runs do not include.")
+ax = plots.heat_map(table.rename(columns="{:g}".format), "signed correlation", digits=1)
+ax.set_xlabel("rate factor")
+book.figure("each-rate", table.rename_axis("metric"))
+
+# %% [markdown] tags=["caption"]
+# **From the lowest rate to the highest, the shape metrics fade and then change sign.** The correlation with quality among
+# the runs of each rate. The metrics at the top lose most.
+
+# %% [markdown] tags=["finding"]
+# Read the top rows of {numref}`simpsons_paradox-each-rate` from left to right. {glue:text}`turned` metrics go from above 0.3
+# to below −0.3. We drew this figure after seeing the runs, so it is an observation and not a test.
+#
+# What differs between the runs of one rate is their data and their depth. So which of the two turns round?
+
+# %%
+turned = list(change.nlargest(6).index)
+means = {
+    setting: stats.in_slices(final, turned, target, setting).mean(axis=1).groupby("lr_factor").mean()
+    for setting in ("samples", "depth")
+}
+means = pd.concat(means, names=["what differs"]).rename("correlation").reset_index()
+plots.lines(means, "lr_factor", "correlation", by="what differs", log="x")
+book.figure("what-turns", means[["what differs", "lr_factor", "correlation"]])
+
+# %% [markdown] tags=["caption"]
+# **At high rates, more data no longer makes the tails heavier.** The mean correlation with quality of the six metrics that
+# lose most, among runs that differ only in their sample size or only in their depth.
+
+# %% [markdown] tags=["finding"]
+# {numref}`simpsons_paradox-what-turns` has the answer. **What to do:** a trend that you found among models trained one way
+# says nothing of models trained another way, not even its sign. Before you trust one in a table of your own, split the
+# table by each setting. [](your_table.ipynb) does that for you.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    flipped = (by_rate.iloc[0] > 0.3) & (by_rate.iloc[-1] < -0.3)
+    book.quote(".0f", turned=flipped.sum())
+    book.check(flipped.sum() >= 3, "The shape metrics change sign.")
+    paradoxes = at_fixed_rate["paradox"].sum() + at_fixed_size["paradox"].sum()
+    book.check(paradoxes == 0, "No metric meets the test.")
 
 # %% [markdown]
-# ## On your own runs
-
-# %% tags=["remove-input"]
-chapter.finish()
+# ## Rerun it
+#
+# ```bash
+# papermill notebooks/simpsons_paradox.ipynb out.ipynb -p study results -p output figures
+# ```

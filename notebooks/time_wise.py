@@ -21,10 +21,10 @@
 # quality mostly improves with time, so anything that drifts one way will seem to track it.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the book's runs
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 metrics = None  # names from the catalogue, or "all"; None takes the paper's 28
 target = "test_bleu"  # what the metrics should predict
-extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
+extra = None  # your own metrics: {name: function}, or a Python file of functions
 output = None  # a folder for the figures and tables
 
 # %%
@@ -35,7 +35,7 @@ from genmetrics import book, claims, plots, stats
 
 study = book.start("time_wise", output, study)
 runs = genmetrics.load_study(study or "main", extra)  # a row per run and epoch
-thesis = genmetrics.load_study(study or "thesis", extra)  # these vary dropout, corpus and seed too
+thesis = genmetrics.load_study(study or "thesis", extra)
 catalogue = genmetrics.catalogue()
 metrics = book.metrics(metrics, catalogue.query("origin == 'paper'").index, runs)
 target = book.target(target, runs)
@@ -49,11 +49,11 @@ book.evidence(runs, thesis)
 
 # %%
 shown = stats.trained(thesis)
-for setting in ["corpus", "lr_factor", "width", "depth"]:  # keep the commonest value of each
+for setting in ["corpus", "lr_factor", "width", "depth"]:
     shown = shown[shown[setting] == shown[setting].mode()[0]]
 groups = {f"{m:,} pairs, dropout {p:g}": rows for (m, p), rows in shown.groupby(["samples", "dropout"])}
 
-for ax, rows in zip(plots.panels(groups, height=1.25, sharex=True), groups.values(), strict=True):
+for ax, rows in zip(plots.panels(groups, height=1.25, sharex=True), groups.values()):
     plots.tracks(rows, "e_tpl_lambda", target, ax=ax)
 book.figure("tracks", shown[["run", "samples", "dropout", "epoch", target, "e_tpl_lambda"]])
 
@@ -84,9 +84,9 @@ competitors = [*metrics, "step", "larger_norm", "train_loss", "val_loss"]
 rho = stats.in_time(runs, competitors, target)  # a row per run, a column per metric
 rho_gap = stats.in_time(runs, competitors, "gap")
 
-clusters = ["samples", "lr_factor"]  # the intervals speak for other sample sizes and rates
+clusters = ["samples", "lr_factor"]  # an interval resamples these
 scores = stats.summary(rho, clusters)
-scores.head(7).round(2)
+book.table("leaders", scores.head(7).drop(columns="n"), ".2f")
 
 # %%
 left, right = plots.panels([target, "gap"], sharey=True)
@@ -193,8 +193,8 @@ suites = {"all runs": runs, "no dropout": thesis[thesis["dropout"] == 0]}
 lost = {name: stats.regret(stats.trained(rows), competitors, target, among="epoch") for name, rows in suites.items()}
 costs = {name: stats.summary(table, clusters, limits=(0, float("inf")))[::-1] for name, table in lost.items()}
 
-for ax, table in zip(plots.panels(costs, sharey=True), costs.values(), strict=True):
-    plots.intervals(table, f"{target} lost", limits=None, ax=ax)
+for ax, table in zip(plots.panels(costs, sharey=True), costs.values()):
+    plots.intervals(table, "quality lost", limits=None, ax=ax)
 book.figure("early-stopping", costs)
 
 # %% [markdown] tags=["caption"]

@@ -9,125 +9,144 @@
 # %% [markdown]
 # # The models
 #
-# To test a metric you need many models whose quality you know. {cite:t}`yang2022` trained 360 Transformers to translate
-# German into English on a GPU cluster. We keep their design and shrink the corpus and the models until two CPU cores
-# can train them all, so that anyone can repeat it. This page trains and measures one model while it is being built.
+# **To test a metric you need many models whose quality you know.** {cite:t}`yang2022` trained 360 Transformers to
+# translate German into English, on a GPU cluster. We keep their design, and shrink the corpus and the models until two
+# CPU cores can train them all. This page trains and measures one model while it is being built.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %%
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import genmetrics
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code
-from genmetrics.plots.curves import tracks
-from genmetrics.plots.diagram import transformer_diagram
-from genmetrics.studies.reference import load_reference
+from genmetrics import book, plots, stats
 
-chapter = Chapter("training", study, output)
+study = book.start("training", output, study)
+suite = ["main", "large-rates", "seeds", "thesis", "reference"]
+runs = genmetrics.load_study(study or suite)
+book.evidence(runs)
 
 # %% [markdown]
 # ## The protocol
 #
-# The model is the encoder-decoder of {cite:t}`vaswani2017`, with each LayerNorm before its block. Its *width* $d$ is
-# the length of a token's vector, and its *depth* the number of layers on each side.
+# The model is the encoder-decoder of {cite:t}`vaswani2017`, with each LayerNorm before its block. Its *width* $d$ is the
+# length of a token's vector, and its *depth* is the number of layers on each side. The whole forward pass is one short
+# file, `genmetrics/translation/model.py`.
 
-# %% tags=["hide-input"]
-chapter.figure(
-    "architecture",
-    transformer_diagram(),
-    """The Transformer, with the number of weight matrices in each block. Every block is added to its own input. Compare
-    the thesis's Fig. 2.1.""",
-)
+# %%
+matrices = genmetrics.load_spectra("reference").query("epoch == 0")
+plots.transformer()
+book.figure("architecture", matrices[["layer", "rows", "columns"]])
+
+# %% [markdown] tags=["caption"]
+# **At depth 2 a model has 35 weight matrices.** The Transformer, with the number of matrices in each block. Every shaded
+# block is added to its own input. Compare the thesis's Fig. 2.1.
 
 # %% [markdown]
-# It is trained for 20 epochs with Adam, dropout 0.1 and label smoothing 0.1. The learning rate at step $t$ warms up for
-# $t_w$ steps and then decays; the *rate factor* $k$ scales the whole curve:
+# It is trained for 20 epochs with Adam, dropout 0.1, label smoothing 0.1 and no {term}`weight decay`. The learning rate at
+# step $t$ warms up for $t_w$ steps and then falls. The {term}`rate factor` $k$ scales the whole curve:
 #
 # $$ \eta_t = k \, d^{-1/2} \min\left(t^{-1/2},\ t \, t_w^{-3/2}\right). $$ (eq-rate)
 #
-# Quality is BLEU {cite:p}`papineni2002` of greedy translations, as sacreBLEU computes it.
+# Quality is the {term}`BLEU` of greedy translations, as sacreBLEU computes it.
 # [The manual](../book/manual/studies.md#the-books-studies) sets our sizes beside the paper's.
 #
 # ## One run, live
 #
-# A study is a small file. This one trains on a toy grammar, which takes seconds, and supports no finding.
+# A study is a small file. This one trains on a toy grammar, which takes seconds and supports no finding. Change a
+# setting, or make it a list to get several runs.
 
 # %%
+text = """
+settings:
+  corpus: toy
+  samples: 800
+  width: 32
+  depth: 1
+  epochs: 8
+  batch_tokens: 200
+  warmup: 100
+"""
 with tempfile.TemporaryDirectory() as folder:
-    file = Path(folder, "live.yml")
-    file.write_text("""
-        settings: {corpus: toy, samples: 800, width: 32, depth: 1, epochs: 8, batch_tokens: 200, warmup: 100}
-    """)
-    rows = genmetrics.run_study(file, out=folder)
-rows[["epoch", "val_loss", "test_bleu", "log_norm", "pl_alpha", "exp_lambda", "margin"]].round(2).set_index("epoch")
+    Path(folder, "live.yml").write_text(text)
+    live = genmetrics.run_study(Path(folder, "live.yml"), out=folder)
 
-# %% tags=["hide-input"]
-trained = rows.query("epoch > 0")
-chapter.figure(
-    "live",
-    tracks({"the toy run": trained}, "exp_lambda", "test_bleu"),
-    f"""Test BLEU and {code("exp_lambda")} through the toy run. The rank correlation of two such curves, here
-    {chapter.quote("live.correlation", trained["exp_lambda"].corr(trained["test_bleu"], "spearman"), source="toy")}, is
-    what a later chapter collects for every run. Compare the thesis's Fig. 4.1.""",
-)
+book.table("live-rows", live[["epoch", "val_loss", "test_bleu", "log_norm", "exp_lambda"]])
+
+# %% [markdown]
+# Each epoch gives a row, with every metric and every score. Epoch 0 is the untrained model, and enters no correlation.
+
+# %%
+plots.tracks(stats.trained(live), "exp_lambda", "test_bleu")
+book.figure("live", live[["epoch", "test_bleu", "exp_lambda"]])
+
+# %% [markdown] tags=["caption"]
+# **This is the pattern that the papers look for: the metric falls while quality rises.** Test BLEU and `exp_lambda`
+# through the toy run. Compare the thesis's Fig. 4.1.
+
+# %% [markdown]
+# The book boils two such curves down to one number, their {term}`signed correlation`. It is +1 if the metric falls
+# whenever BLEU rises.
+
+# %%
+rho = stats.in_time(live, ["exp_lambda", "pl_alpha", "log_norm"], "test_bleu")
+book.table("live-correlations", rho.reset_index(drop=True), ".2f")
 
 # %% [markdown]
 # ## The suite
+#
+# The stored runs vary the amount of data, the rate, the width and the depth, and some also the dropout, the corpus and
+# the seed. Here is their test BLEU at the last epoch.
 
-# %% tags=["hide-input"]
-chapter.scale("everything")
-everything = chapter.rows("everything")
-last = everything.groupby("run").tail(1)
-suite = last.groupby(["corpus", "samples"]).agg(
-    runs=("run", "size"),
-    diverged=("status", lambda status: int((status == "diverged").sum())),
-    **{
-        f"{name} BLEU": ("test_bleu", how)
-        for name, how in (("lowest", "min"), ("median", "median"), ("highest", "max"))
-    },
-)
-chapter.table("suite", suite.reset_index().rename(columns={"samples": "pairs"}))
-hours = everything[["train_seconds", "measure_seconds"]].sum() / 3600
-chapter.say(f"""
-    The table shows test BLEU at the last epoch. Training these runs took
-    {chapter.quote("hours.training", hours["train_seconds"], ".1f", "everything")} processor hours, and measuring every
-    epoch {chapter.quote("hours.measuring", hours["measure_seconds"], ".1f", "everything")}.
-""")
+# %%
+last = runs.groupby("run").tail(1)
+bleu = last.groupby(["corpus", "samples"])["test_bleu"]
+book.table("suite", bleu.agg(runs="size", lowest="min", median="median", highest="max"), ".1f")
+
+# %% [markdown] tags=["finding"]
+# That is {glue:text}`runs` models, from nearly useless to decent, which is the spread that a test of a metric needs.
+# None diverged. Training them took {glue:text}`training_hours` processor hours, and measuring every epoch took
+# {glue:text}`measuring_hours` more.
 
 # %% [markdown]
 # ## What such a model can do
 #
-# The reference model had all of Multi30k, a corpus of image captions, and its weights come with the book. The sentences
-# below were written for this page. The last is no caption.
+# The *reference model* had all of Multi30k, a corpus of image captions, and its weights come with the book. A model wrote
+# the sentences below for this page. The last is no caption. Try a sentence of your own.
 
 # %%
-reference = load_reference()
-german = reference.examples.source[:4]
+reference = genmetrics.load_reference()
+german, intended = reference.examples.source[:4], reference.examples.target[:4]
 english = reference.translate(german)
+book.table("translations", pd.DataFrame({"German": german, "the model": english, "intended": intended}))
 
-# %% tags=["hide-input"]
-chapter.table(
-    "translations", pd.DataFrame({"German": german, "the model": english, "intended": reference.examples.target[:4]})
-)
-stored = genmetrics.load_study("reference").iloc[-1]
-chapter.say(f"""
-    With {stored["parameters"]:,} parameters it scores
-    {chapter.quote("reference.bleu", stored["test_bleu"], ".1f", "reference")} BLEU on its test set and
-    {chapter.quote("reference.news_bleu", stored["newstest2014_bleu"], ".1f", "reference")} on news. BLEU on captions
-    cannot be compared with the paper's BLEU on news.
-""")
+# %% [markdown] tags=["finding"]
+# With {glue:text}`parameters` parameters it scores {glue:text}`reference_bleu` BLEU on captions, and
+# {glue:text}`news_bleu` on news. It is a real translator of a very small world. So do not set our BLEU beside the
+# paper's, which is on news.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    hours = runs[["train_seconds", "measure_seconds"]].sum() / 3600
+    book.quote(".0f", runs=len(last), training_hours=hours.iloc[0], measuring_hours=hours.iloc[1])
+    book.check(set(last["status"]) == {"complete"}, "None diverged.")
+    book.check(len(matrices) == 35, "At depth 2 a model has 35 weight matrices.")
+    book.check(np.all(rho["exp_lambda"] > 0), "The metric falls while quality rises.")
+    stored = genmetrics.load_study("reference")
+    book.quote(",.0f", stored, parameters=stored["parameters"].iloc[-1])
+    book.quote(".1f", stored, reference_bleu=stored["test_bleu"].iloc[-1], news_bleu=stored["newstest2014_bleu"].iloc[-1])
 
 # %% [markdown]
-# ## On your own corpus
+# ## Rerun it
 #
-# [The manual](../book/manual/studies.md#a-study-on-your-own-corpus) has a complete study file.
-
-# %% tags=["remove-input"]
-chapter.finish()
+# ```bash
+# papermill notebooks/training.ipynb out.ipynb -p study results -p output figures
+# ```
+#
+# [The manual](../book/manual/studies.md#a-study-on-your-own-corpus) has a complete study file for a corpus of your own.

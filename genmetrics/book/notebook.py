@@ -71,7 +71,7 @@ def start(name: str, output: str | Path | None = None, study: Any = None, **othe
 
 
 def metrics(asked: str | Iterable[str] | None, usual: Iterable[str], table: pd.DataFrame) -> list[str]:
-    """The `metrics` parameter in the catalogue's spelling, or else the `usual` ones, and any `extra` metrics."""
+    """The `metrics` parameter in the catalogue's spelling, or the `usual` ones, and any `extra` metrics."""
     usual = select_columns(usual, table)
     chosen = list(dict.fromkeys([*(select_columns(as_list(asked), table) or usual), *table.attrs.get("extra", [])]))
     page.as_written &= chosen == usual

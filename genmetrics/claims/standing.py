@@ -18,7 +18,7 @@ from genmetrics.stats.series import in_series
 from genmetrics.studies.loading import Studies
 
 FROM_WEIGHTS = [*needing_only("vectors", "shuffle"), *(f"{name}_median" for name in VARIANTS["median"])]
-BASELINES = ["larger_norm", "train_loss", "val_loss"]
+BASELINES = ["larger_norm", "train_loss", "val_loss", "val_bleu"]
 SEEDS = ["seed"]  # the interventions' settings were chosen, so their intervals speak for other seeds
 
 # A situation's name, its coefficients, the column that is its guess, and its clusters
@@ -60,7 +60,7 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
         yield sliced("initial scale", final, "init_scale", SEEDS)
         yield "optimiser", _adam_or_muon(final, names, target), "muon", SEEDS
     models = load_pretrained(evidence.survey, evidence.extra).assign(larger_norm=lambda table: table["log_norm"])
-    known = [name for name in names if name in models and name not in ("train_loss", "val_loss")]
+    known = [name for name in names if name in models]
     yield "pretrained size", in_series(models, [*known, "parameters"], "loss"), "parameters", ["series"]
 
 
@@ -89,6 +89,8 @@ def scorecard(
             continue
         free = found[guess] * (-1 if found[guess].mean() < 0 else 1)
         for name, values in found.assign(guess=found[guess]).drop(columns=[guess] * (guess not in chosen)).items():
+            if values.isna().all():
+                continue
             lead = mean(values - free, clusters, candidates=len(chosen))
             score = vars(mean(values, clusters, CORRELATION)).values()
             rows.append((name, situation, *score, lead.value, lead.low > 1e-9))

@@ -87,6 +87,19 @@ _ALL = [
 METRICS = {metric.name: metric for metric in _ALL}
 PAPER = [metric.name for metric in _ALL if metric.origin == "paper"]
 
+# Whom Table 1 of Yang et al. credits with each of its metrics, and the metric's equation in that paper
+_PROPOSED = {
+    "Yang et al. 2022": "e_tpl_beta:2 e_tpl_lambda:2 exp_lambda:3 e_tpl_ks_distance:12",
+    "Martin and Mahoney 2021": "pl_alpha:1 log_norm:6 log_spectral_norm:7 mp_softrank:10 stable_rank:11 "
+    "pl_ks_distance:12 alpha_weighted:13 log_alpha_norm:14",
+    "Jiang et al. 2020": "param_norm:4 fro_dist:5 dist_spec_init:8 inverse_margin:17 pacbayes_mag_init:28 "
+    "pacbayes_mag_orig:29 pacbayes_mag_flatness:30",
+    "Neyshabur et al. 2015": "path_norm:9 path_norm_over_margin:22",
+    "Bartlett et al. 2017, Pitas et al. 2017": "log_prod_of_spec_over_margin:18 log_sum_of_spec_over_margin:19 "
+    "log_prod_of_fro_over_margin:20 log_sum_of_fro_over_margin:21",
+    "Neyshabur et al. 2017": "pacbayes_init:25 pacbayes_orig:26 pacbayes_flatness:27",
+}
+
 # What a metric has to beat. `larger_norm` is `log_norm` read in the other direction.
 BASELINES = {
     name: Metric(name, "baseline", (), "", "control", larger_is_better=not name.endswith("_loss"))
@@ -103,6 +116,7 @@ BASELINES = {
         "larger_norm",
         "train_loss",
         "val_loss",
+        "val_bleu",
     )
 }
 
@@ -145,8 +159,15 @@ def resolve(names: str | Iterable[str]) -> list[str]:
 
 
 def catalogue() -> pd.DataFrame:
-    """A row per metric: its `family`, what it `needs`, its `equation` in TeX, its `origin` and its direction."""
-    return pd.DataFrame(map(vars, _ALL)).set_index("name").rename_axis("metric")
+    """A row per metric: its `family`, what it `needs`, its `equation` in TeX, its `source` and its direction."""
+    table = pd.DataFrame(map(vars, _ALL)).set_index("name").rename_axis("metric")
+    sources = {
+        name: f"{authors}; Eq. {equation}"
+        for authors, entries in _PROPOSED.items()
+        for name, equation in (entry.split(":") for entry in entries.split())
+    }
+    others = table["origin"].map({"thesis": "only in the thesis", "control": "our control"})
+    return table.assign(source=others.fillna(pd.Series(sources)))
 
 
 def needing_only(*available: str) -> list[str]:

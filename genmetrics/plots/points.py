@@ -63,6 +63,6 @@ def scatter(
         _draw_fit(ax, stars[x].to_numpy(float), stars[y].to_numpy(float), "orthogonal", color="#D55E00")
         ax.plot(stars[x], stars[y], "*", color=INK, markersize=10, markeredgecolor="white", markeredgewidth=0.4)
     name_axes(ax, name, label(y))
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.xaxis.set_major_locator(MaxNLocator(2 if points[x].max() > 5000 else 4))
     legend(ax, label(by) if by else "")
     return ax

@@ -48,7 +48,7 @@ RC: dict[Any, Any] = {
     "axes.titlesize": 10,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.formatter.limits": (-3, 5),
+    "axes.formatter.limits": (-3, 7),
     "axes.formatter.useoffset": False,
     "xtick.labelsize": 9,
     "ytick.labelsize": 9,

@@ -196,10 +196,7 @@ if book.findings():
         partial_best=held.loc[held["value"][metrics].idxmax()],
         partial_step=held.loc["step"],
     )
-    book.check(
-        held["value"]["step"] > held["value"][metrics].max() + 0.3,
-        "The step count knows far more.",
-    )
+    book.check(held["value"][metrics].abs().max() < 0.15, "Every metric falls to zero.")
     ks = {
         f"{state}_ks": table["e_tpl_ks_distance"].mean()
         for state, table in by_state.items()

@@ -10,10 +10,10 @@
 # # Margins and flatness
 
 # %% [markdown] tags=["finding"]
-# **The metrics that need data repay the trouble least.** Twelve of the paper's metrics come from generalization bounds that
-# assume a model gets its training set right. Ours get as few as {glue:text}`positive_low` of their training tokens right,
-# so the margin that the bounds divide by is usually negative. These metrics do follow the generalization gap, but no
-# better than the step count does.
+# **Training data buys these metrics little.** Twelve of the paper's metrics come from generalization bounds that assume
+# a model gets its training set right. Ours typically get {glue:text}`positive` of their training tokens right, so the
+# margin that the bounds divide by is usually negative. These metrics do follow the generalization gap, but no better
+# than the step count does.
 
 # %% [markdown]
 # Those twelve metrics rest on two quantities: a margin, and a noise level. This page looks at both.
@@ -36,15 +36,17 @@ from genmetrics import book, claims, plots, stats
 
 study = book.start("margins", output, study)
 runs, needs = genmetrics.load_study(study or "main"), genmetrics.catalogue()["needs"]
-metrics = book.metrics(metrics, [name for name in needs.index if "data" in needs[name]], runs)
+metrics = book.metrics(
+    metrics, [name for name in needs.index if "data" in needs[name]], runs
+)
 target = book.target(target, runs, usual="gap")
 book.evidence(runs)
 
 # %% [markdown]
 # ## The margin
 #
-# At each target token of a training pair, the {term}`margin` is the logit of the correct token $y$ less the largest other
-# logit:
+# At each target token of a training pair, the {term}`margin` is the logit of the correct token $y$ less the largest
+# other logit:
 #
 # $$ \gamma = f(x)_y - \max_{c \ne y} f(x)_c . $$ (eq-margin)
 #
@@ -58,8 +60,8 @@ ax.axhline(0, color="black", linewidth=0.8)
 book.figure("margin", rows[["run", "samples", "epoch", "margin"]])
 
 # %% [markdown] tags=["caption"]
-# **The margin starts negative, and reaches zero only in models that memorise a small sample.** The 10th-percentile margin
-# through training, with a line for each run. Compare the paper's Fig. 12.
+# **The margin starts negative, dips, and crosses zero in models that come to memorise their sample.** The
+# 10th-percentile margin through training, with a line for each run. Compare the paper's Fig. 12.
 
 # %% [markdown] tags=["finding"]
 # In the paper the margin never reaches zero. Here it does in {glue:text}`crossing` of the {glue:text}`runs` runs
@@ -75,7 +77,9 @@ book.verdicts(claims.judge("margin_stays_negative", study))
 
 # %%
 final = stats.final_values(runs).rename(columns={"margin": "margin_p10"})
-spread = final.melt("samples", final.filter(regex=r"^margin_p\d").columns, "percentile", "token margin")
+spread = final.melt(
+    "samples", final.filter(regex=r"^margin_p\d").columns, "percentile", "token margin"
+)
 spread["percentile"] = spread["percentile"].str[-2:].astype(int)
 
 ax = plots.lines(spread, "percentile", "token margin", by="samples")
@@ -83,8 +87,8 @@ ax.axhline(0, color="black", linewidth=0.8)
 book.figure("distribution", spread)
 
 # %% [markdown] tags=["caption"]
-# **Most tokens have a healthy margin; the 10th percentile lies among the few that do not.** The percentiles of the final
-# margin over training tokens, averaged over the runs of each sample size.
+# **A quarter of the training tokens are still wrong, so the 10th percentile is deep among the mistakes.** The
+# percentiles of the final margin over training tokens, averaged over the runs of each sample size.
 
 # %% [markdown]
 # ## Flatness
@@ -95,8 +99,8 @@ book.figure("distribution", spread)
 # $$ \mathbb{E}\, L(w + u) = L(w) + \tfrac12, \qquad u_k \sim \mathcal N(0, \sigma^2). $$ (eq-sigma)
 #
 # The magnitude-aware $\sigma'$ gives each weight noise in proportion to its size, with variance
-# $\sigma'^2 w_k^2 + 10^{-6}$. Let us add both kinds to the reference model, and score it on the few captions that come with
-# the book.
+# $\sigma'^2 w_k^2 + 10^{-6}$. Let us add both kinds to the reference model, and score it on the few captions that come
+# with the book.
 
 # %%
 reference = genmetrics.load_reference()
@@ -129,8 +133,8 @@ book.figure("loss-against-noise", rises)
 
 # %% [markdown] tags=["finding"]
 # On its training pairs the reference model crosses that line at σ = {glue:text}`sigma` and σ′ = {glue:text}`sigma_mag`.
-# The curves of {numref}`margins-loss-against-noise` are steep there, so σ is well defined, and a few draws are enough to
-# find it.
+# The curves of {numref}`margins-loss-against-noise` are steep there, so σ is well defined, and a few draws are enough
+# to find it.
 
 # %%
 for ax, column in zip(plots.panels(2, height=2.3), ["sigma", "sigma_mag"]):
@@ -138,8 +142,8 @@ for ax, column in zip(plots.panels(2, height=2.3), ["sigma", "sigma_mag"]):
 book.figure("sigma", rows[["run", "lr_factor", "epoch", "sigma", "sigma_mag"]])
 
 # %% [markdown] tags=["caption"]
-# **Training makes a model more fragile, and a higher rate makes it less so.** The two noise levels through training,
-# averaged over the runs of each learning rate.
+# **A high rate seems to make a model robust (left), but only by making its weights large (right).** The two noise
+# levels through training, averaged over the runs of each learning rate.
 
 # %% [markdown]
 # ## What they predict
@@ -153,26 +157,33 @@ for ax, table in zip(plots.panels(rho, sharey=True), rho.values()):
 book.figure("ranking", rho)
 
 # %% [markdown] tags=["caption"]
-# **They follow the gap as well as the clock does, and no better.** The correlation in time of each metric with the gap and
-# with quality. The grey row is "a later step is better".
+# **They follow the gap as well as the clock does, and no better.** The correlation in time of each metric with the gap
+# and with quality. The grey row is "a later step is better".
 
 # %% [markdown] tags=["finding"]
 # The best metric in {numref}`margins-ranking` follows the gap at {glue:text}`best_ci`. The step count scores
-# {glue:text}`step`: the same number with the sign reversed, since a later epoch has a larger gap. And because the gap and
-# BLEU grow together, a metric that is right about the one is wrong about the other. Used to choose a checkpoint, these
-# metrics pick the first.
+# {glue:text}`step`: the same number with the sign reversed, since a later epoch has a larger gap. And because the gap
+# and BLEU grow together, a metric that is right about the one is wrong about the other. Used to choose a checkpoint,
+# most of these metrics pick one of the first.
 
 # %% tags=["remove-cell"]
 if book.findings():
     highest = rows.groupby(["samples", "run"])["margin"].max()
     book.quote(".0f", crossing=(highest >= 0).sum(), runs=len(highest))
-    book.check(highest[highest >= 0].index.get_level_values(0).max() <= 5000, "Only on a small sample.")
-    book.quote(".0%", positive_low=final["margin_positive"].min())
+    book.quote(".0%", positive=final["margin_positive"].median())
     stored = genmetrics.load_study("reference")
-    book.quote(".2g", stored, sigma=stored["sigma"].iloc[-1], sigma_mag=stored["sigma_mag"].iloc[-1])
+    book.quote(
+        ".2g",
+        stored,
+        sigma=stored["sigma"].iloc[-1],
+        sigma_mag=stored["sigma_mag"].iloc[-1],
+    )
     scores = stats.summary(rho["gap"], ["samples", "lr_factor"])
     book.quote(best=scores.iloc[0], step=scores.loc["step"])
-    book.check(abs(scores["value"].iloc[0] + scores["value"]["step"]) < 0.02, "No better than the clock.")
+    book.check(
+        abs(scores["value"].iloc[0] + scores["value"]["step"]) < 0.02,
+        "No better than the clock.",
+    )
 
 # %% [markdown]
 # ## Rerun it

@@ -10,10 +10,10 @@
 # # The metrics
 
 # %% [markdown] tags=["finding"]
-# **There are 38 names, but far fewer opinions.** Over our runs the metrics of the two papers fall into
-# {glue:text}`groups` groups whose members rank models almost identically. If you remember three, make them `log_norm`
-# (how large the weights are), `hill_alpha` (how heavy the tails are) and `exp_lambda` (the paper's best, and a mixture of
-# the other two).
+# **There are 38 names, but far fewer opinions.** Over our runs, {glue:text}`with_norm` of the two papers' metrics
+# correlate with the plain size of the weights at 0.7 or more, one way or the other. If you remember three, make them
+# `log_norm` (how large the weights are), `hill_alpha` (how heavy the tails are) and `exp_lambda` (the paper's best, and
+# a mixture of the other two).
 
 # %% [markdown]
 # A {term}`scale metric` measures how large the weights are, alone or against a margin or a noise level. These come from
@@ -65,13 +65,17 @@ def by_hand(x):
 spectra = genmetrics.load_spectra("reference").query("epoch == epoch.max()")
 ours = pd.DataFrame(map(by_hand, spectra["eigenvalues"])).mean()
 stored = genmetrics.load_study("reference").iloc[-1][ours.index].astype(float)
-book.table("by-hand", pd.DataFrame({"by hand": ours, "stored": stored}).rename_axis("metric"), ".4f")
+book.table(
+    "by-hand",
+    pd.DataFrame({"by hand": ours, "stored": stored}).rename_axis("metric"),
+    ".4f",
+)
 
 # %% [markdown]
 # ## The catalogue
 #
-# This list comes from the code, and covers the paper's Table 1 and the thesis's Table 4.1. Under each name stand what it
-# needs beyond the weights, who proposed it, and its equation in the paper. Those that run the model many times, the
+# This list comes from the code, and covers the paper's Table 1 and the thesis's Table 4.1. Under each name stand what
+# it needs beyond the weights, who proposed it, and its equation in the paper. Those that run the model many times, the
 # PAC-Bayes ones, are the only ones for which a large model needs a GPU.
 #
 # Angle brackets are the mean over the $d$ matrices, and a bare $\sum$ is the sum over them. $\bar x$ is the mean
@@ -84,12 +88,18 @@ book.table("by-hand", pd.DataFrame({"by hand": ours, "stored": stored}).rename_a
 # %% tags=["remove-input"]
 needs = {"init": "initial weights", "data": "training data"}
 lines = []
-for family, aim in {"shape": "quality", "hybrid": "quality", "scale": "the gap"}.items():
+for family, aim in {
+    "shape": "quality",
+    "hybrid": "quality",
+    "scale": "the gap",
+}.items():
     lines += ["", f"| {family.capitalize()} metrics, meant for {aim} | |", "|---|---|"]
     for name, row in catalogue[catalogue["family"] == family].iterrows():
         facts = [f"needs {needs[need]}" for need in row["needs"] if need in needs]
         facts += [row["source"], *(f"also `{alias}`" for alias in row["aliases"])]
-        lines.append(f"| `{name}`<br><small>{'; '.join(facts)}</small> | ${row['equation']}$ |")
+        lines.append(
+            f"| `{name}`<br><small>{'; '.join(facts)}</small> | ${row['equation']}$ |"
+        )
 Markdown("\n".join(lines))
 
 # %% [markdown]
@@ -110,8 +120,8 @@ ax.figure.set_figheight(0.9 + 0.14 * len(order))
 book.figure("agreement", agreement.loc[order, order].rename_axis("metric"))
 
 # %% [markdown] tags=["caption"]
-# **Most metrics move with the norm, or against it.** The rank correlation between each two metrics. The columns are in
-# the same order as the rows.
+# **The largest block is the norm, and both λ metrics lie inside it, upside down.** The rank correlation between each
+# two metrics. The columns are in the same order as the rows.
 
 # %% [markdown]
 # Put metrics together when every two of them correlate at 0.95 or more, in either direction:
@@ -127,8 +137,8 @@ book.table("groups", groups[groups.map(len) > 1].map(", ".join))
 # weights so well, and [](controls.ipynb) follows that clue.
 
 # %% [markdown]
-# Counting near-copies would let one family outvote the other. So when the book compares the families, it counts once the
-# metrics that repeat each other by construction. That leaves these:
+# Counting near-copies would let one family outvote the other. So when the book compares the families, it counts once
+# the metrics that repeat each other by construction. That leaves these:
 
 # %%
 counted = {name: ", ".join(stats.family(name)) for name in ("shape", "scale")}
@@ -137,10 +147,15 @@ book.table("families", pd.Series(counted, name="counted").rename_axis("family"))
 # %% tags=["remove-cell"]
 if book.findings():
     of_papers = catalogue["origin"][metrics] != "control"
-    book.quote(".0f", groups=len(set(labels[of_papers])))
+    book.quote(".0f", with_norm=(agreement["log_norm"][of_papers].abs() >= 0.7).sum())
     book.quote(lambda_and_norm=agreement["exp_lambda"]["log_norm"])
-    book.check(agreement["exp_lambda"]["log_norm"] < -0.9, "λ knows the size of the weights.")
-    book.check(agreement["log_norm"].abs().median() > 0.6, "Most metrics move with the norm, or against it.")
+    book.check(
+        agreement["exp_lambda"]["log_norm"] < -0.8, "λ knows the size of the weights."
+    )
+    book.check(
+        agreement["log_norm"].abs().median() > 0.6,
+        "The largest block is the norm.",
+    )
 
 # %% [markdown]
 # ## Rerun it

@@ -10,9 +10,9 @@
 # # Does it hold on other text?
 
 # %% [markdown] tags=["finding"]
-# **On similar text, yes; on distant text, not for the loss.** Our metrics follow BLEU on a second set of image captions just
-# as they do on the first. But that is a small shift. On news, the models' order by loss has little to do with their order
-# at home (a correlation of {glue:text}`agreement_loss`), and one number from the weights cannot be right about both.
+# **On similar text, yes. On distant text, the signs can flip.** Our metrics follow BLEU on a second set of image
+# captions just as they do on the first. But that is a small shift. On news, `exp_lambda` ranks the same models
+# backwards, at {glue:text}`news_lambda`, and the papers' losers, the norms, come out right.
 
 # %% [markdown]
 # A metric from the weights cannot know which test set you will use. {cite:t}`kunani2022` asks whether it still tracks
@@ -49,7 +49,9 @@ book.evidence(thesis, runs)
 # %%
 usable = thesis.groupby("run")["shifted_bleu"].transform("median") >= 2
 usable |= target != "test_bleu"
-pairs = thesis.assign(used=usable).drop_duplicates("run").groupby(["corpus", "shifted_set"])
+pairs = (
+    thesis.assign(used=usable).drop_duplicates("run").groupby(["corpus", "shifted_set"])
+)
 counts = pairs["used"].agg(runs="size", used="sum")
 book.table("usable", counts)
 
@@ -63,14 +65,14 @@ for ax, table in zip(plots.panels(rho, sharey=True), rho.values()):
 book.figure("in-time", rho)
 
 # %% [markdown] tags=["caption"]
-# **The two panels are all but the same.** The correlation in time with quality on the test set and on the shifted set. A
-# dot is the mean over the runs, a bar holds half of them and a line 90%. Compare the thesis's Fig. 4.3.
+# **The two panels are all but the same.** The correlation in time with quality on the test set and on the shifted set.
+# A dot is the mean over the runs, a bar holds half of them and a line 90%. Compare the thesis's Fig. 4.3.
 
 # %% [markdown] tags=["finding"]
 # The shape metrics average {glue:text}`home` at home and {glue:text}`away` on the shifted set
 # ({numref}`out_of_distribution-in-time`). Do not read much into that. In {glue:text}`captions` of the {glue:text}`used`
-# usable runs, the "shift" is from captions of Flickr photographs to captions of other photographs. Our models of everyday
-# sentences face a real shift, and most of them translate too badly across it to be counted.
+# usable runs, the "shift" is from captions of Flickr photographs to captions of other photographs. Our models of
+# everyday sentences face a real shift, and most of them translate too badly across it to be counted.
 
 # %%
 book.verdicts(claims.judge("trends_survive_shift", study))
@@ -116,41 +118,62 @@ with_chrf = by_shift("chrf")
 book.figure("by-shift-chrf", with_chrf)
 
 # %% [markdown] tags=["caption"]
-# **By chrF, the correlations are weak at home and stay weak.** Each metric's correlation with chrF over the runs at one
-# width, on each set from near to far.
+# **Weak correlations at home stay the same on other captions, and many turn strong, with the other sign, on news.**
+# Each metric's correlation with chrF over the runs at one width, on each set from near to far.
 
 # %%
 with_loss = by_shift("loss")
 book.figure("by-shift-loss", with_loss)
 
 # %% [markdown] tags=["caption"]
-# **By the loss, far from home is another world.** The same correlations with the loss on each set.
+# **By the loss, the change comes sooner and is milder.** The same correlations with the loss on each set.
 
 # %% [markdown] tags=["finding"]
-# PLACEHOLDER
+# The four caption sets put the models in the same order, so their columns in
+# {numref}`out_of_distribution-by-shift-chrf` are copies of one another. With data, rate and depth all mixed, no metric
+# is strong on any of them. On news the order by chrF agrees with the one at home at only {glue:text}`agreement_chrf`,
+# and there the small weights win: `log_norm` scores {glue:text}`news_norm`. That is the direction that generalization
+# bounds predict. But every model is close to useless on news, with a median BLEU of {glue:text}`news_bleu`, so this is
+# an order among failures. The loss ({numref}`out_of_distribution-by-shift-loss`) leans the same way, and much less.
+#
+# **What to do.** If you will use a model on other text than it was trained on, test it on that text. A metric from the
+# weights gives one answer for all texts, and the texts disagree.
 
 # %% [markdown]
 # The thesis shows the carrying over with the models as points. Here is its figure for our near shift.
 
 # %%
-for ax, column in zip(plots.panels(2, height=2.4, sharey=True), [target, shifted]):
+pair = [target, shifted]
+for ax, column in zip(plots.panels(pair, height=2.4, sharey=True), pair):
     plots.scatter(last, "e_tpl_lambda", column, "lr_factor", fit="line", ax=ax)
-    ax.set_title(column.replace("_", " "))
 book.figure("trend", last[["run", "lr_factor", "e_tpl_lambda", target, shifted]])
 
 # %% [markdown] tags=["caption"]
-# **A near shift lowers every score and keeps the pattern.** Quality at the last epoch against `e_tpl_lambda`, at home and
-# on the shifted set, with a line for each rate. Compare the thesis's Fig. 4.8.
+# **A near shift lowers every score and keeps the pattern.** Quality at the last epoch against `e_tpl_lambda`, at home
+# and on the shifted set, with a line for each rate. Compare the thesis's Fig. 4.8.
 
 # %% tags=["remove-cell"]
 if book.findings():
-    home, away = (table[stats.family("shape")].mean(axis=None) for table in rho.values())
+    home, away = (
+        table[stats.family("shape")].mean(axis=None) for table in rho.values()
+    )
     book.quote(home=home, away=away)
-    book.check((rho["at home"].mean() - rho["shifted"].mean()).abs().max() < 0.1, "The panels are the same.")
-    book.quote(".0f", captions=counts["used"]["multi30k"].sum(), used=counts["used"].sum())
-    book.check(counts["used"]["tatoeba"].sum() < counts["runs"]["tatoeba"].sum() / 2, "Most translate too badly.")
+    book.check(
+        (rho["at home"].mean() - rho["shifted"].mean()).abs().max() < 0.1,
+        "The panels are the same.",
+    )
+    book.quote(
+        ".0f", captions=counts["used"]["multi30k"].sum(), used=counts["used"].sum()
+    )
+    book.check(
+        counts["used"]["tatoeba"].sum() < counts["runs"]["tatoeba"].sum() / 2,
+        "Most translate too badly.",
+    )
     news = shifts.loc["newstest2014"]
-    book.quote(source=runs, agreement_loss=news["loss agrees"], agreement_chrf=news["chrF agrees"])
+    far = with_chrf["newstest2014"]
+    book.quote(source=runs, agreement_chrf=news["chrF agrees"], news_lambda=far["exp_lambda"], news_norm=far["log_norm"])
+    book.quote(".1f", runs, news_bleu=news["BLEU"])
+    book.check(far["exp_lambda"] < -0.3 and far["log_norm"] > 0.3, "The signs flip on news.")
 
 # %% [markdown]
 # ## Rerun it

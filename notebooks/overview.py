@@ -8,92 +8,147 @@
 
 # %% [markdown]
 # # Can you tell how good a language model is from its weights alone?
-#
-# {cite:t}`yang2022` and {cite:t}`kunani2022` say that you can: fit a law to the tail of each weight matrix's spectrum,
-# and the heavier tails belong to the better model. This book rebuilds their experiments, adds the controls that they
-# lack, and judges each of their claims. Every figure and number is computed from stored runs when the book is built.
+
+# %% [markdown] tags=["finding"]
+# **Mostly, no.** The weights show how long and how hard a model was trained, and that usually goes with quality. But in our
+# tests on hundreds of small Transformers, the best metric from the weights did about as well as guessing that more is
+# better. Where more was worse, it was wrong. **To choose between models, score them on held-out data.**
 
 # %% tags=["parameters", "remove-cell"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = None  # a study or a folder of results, or a list; None takes the book's runs
 output = None  # a folder for the figures and tables
 
 # %% tags=["remove-input"]
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.passages import CANDIDATES, advised, past_the_best_rate, short_answer, show_advice
-from genmetrics.plots.rankings import intervals
-from genmetrics.stats import runs
-from genmetrics.stats.advice import SITUATIONS, by_situation
-from genmetrics.stats.bootstrap import mean_estimate, mean_table
+import numpy as np
 
-chapter = Chapter("overview", study, output)
-advice = advised(chapter, CANDIDATES, "test_bleu")
-chapter.say(f"**What we find.** {short_answer(advice)} {past_the_best_rate(chapter, advice, 'test_bleu')}")
-names = [*runs.family("shape"), "exp_lambda_median", "exp_lambda_scaled", "log_norm", "log_spectral_norm"]
-found = dict(list(by_situation(chapter.rows(), [*names, "larger_norm"], "test_bleu").items())[:3])
-tables = {
-    situation.replace(" of one run", ""): mean_table(
-        table.drop(columns="larger_norm").rename(columns={SITUATIONS[situation][1]: "guess"})
-    )
-    for situation, table in found.items()
+import genmetrics
+from genmetrics import book, claims, plots
+
+study = book.start("overview", output, study)
+card = genmetrics.scorecard(study=study)
+score = card.pivot(index="situation", columns="metric", values="correlation")
+situations = {
+    "epochs": "epochs of one run",
+    "data": "amounts of data",
+    "width": "widths",
+    "rate, below the best": "learning rates, up to the best",
+    "rate, above the best": "learning rates, past the best",
 }
-if tables:
-    chapter.figure(
-        "summary",
-        intervals(tables, "correlation with test BLEU; right is the right way"),
-        """How well metrics from the weights rank translation models that differ in one thing, with 95% intervals. The
-        grey rows are the validation loss and a guess that more is better: more epochs, a higher rate, more data.""",
-    )
-if "epochs of one run" in found:
-    rate, unitless, norm = (
-        chapter.quote(f"in_time.{name}", mean_estimate(found["epochs of one run"][name]))
-        for name in ("exp_lambda", "exp_lambda_scaled", "larger_norm")
-    )
-    chapter.say(f"""
-        **Shape, or size?** Over the epochs of a run, the paper's best metric, `exp_lambda`, scores {rate}. With the
-        size of the weights divided out (`exp_lambda_scaled`) it scores {unitless}, and the bare rule that a larger
-        norm is better scores {norm}.
-    """)
+rivals = {
+    "guess": ("the guess: more is better", "|", "#222222"),
+    "exp_lambda": ("the paper's best metric", "o", "#0072B2"),
+    "val_bleu": ("a held-out score", "D", "#009E73"),
+}
+shown = score.reindex(index=list(situations), columns=[*rivals, "val_loss"])
+shown = shown.fillna({"val_bleu": shown.pop("val_loss")}).dropna(how="all")
+
+(ax,) = plots.panels(1, height=1.95)
+for name, (label, marker, colour) in rivals.items():
+    style = {"ms": 17, "mew": 2.5} if marker == "|" else {"ms": 7}
+    ax.plot(shown[name], np.arange(len(shown)), marker, color=colour, label=label, **style)
+ax.set_yticks(range(len(shown)), shown.index.map(situations))
+ax.set_xticks([-1, 0, 1], ["−1\nbackwards", "0\nchance", "+1\nperfect"])
+ax.set(xlim=(-1.15, 1.15), ylim=(max(len(shown), 1) - 0.5, -0.5))
+ax.grid(color="#e4e4e4")
+ax.figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9, handletextpad=0, columnspacing=0.4)
+book.figure("summary", shown)
+
+# %% [markdown] tags=["caption"]
+# **The metric follows the guess, even over the cliff.** How well three predictors rank translation models that differ in
+# one thing, as a mean rank correlation with test BLEU. The metric is `exp_lambda`. The held-out score is validation BLEU,
+# or for epochs the validation loss.
+
+# %% [markdown] tags=["finding"]
+# ## What to use when
+#
+# | You want to | Use | Because |
+# |---|---|---|
+# | choose the best of several models | held-out data, scored as you care about | across rates it scores {glue:text}`rate_held_out`, and the best metric {glue:text}`rate_best` |
+# | tune a learning rate, or stop a run | held-out data, and never the weights | the metrics [ask for more](hyperparameter_slices.ipynb#learning-rate), whether or not it helps |
+# | choose with no data at all | what you know: more data, a later checkpoint | [no metric adds to that](scorecard.ipynb) |
+# | order checkpoints that lost their labels | `log_norm`, if there was no weight decay | it [grows in every epoch](time_wise.ipynb) |
+# | describe how heavy the tails are | `hill_alpha`, at one model size | it is steady, and [blind to the size of the weights](controls.ipynb) |
+# | see what a fine-tune changed, or what is broken | [`genmetrics compare`](your_model.ipynb) | this is what the weights do show |
 
 # %% [markdown]
-# ## What to use
+# ## The idea, and what this book does with it
 #
-# The table gives the mean rank correlation with quality. A metric earns its place only if it beats the guess
-# that more is better, or its reverse where more turns out worse. The best metric is picked on the models that score
-# it, so expect somewhat less from it on yours. Metrics that also need data or the initial weights do not compete here.
+# Training leaves a mark on a weight matrix. A few directions come to matter far more than the rest, and the matrix's
+# {term}`spectrum` grows a {term}`heavy tail`. {cite:t}`yang2022` and {cite:t}`kunani2022` fit a curve to that tail, and
+# report that the heavier tails belong to the better model. If so, you could rank models with no test set at all.
+#
+# This book rebuilds their experiments, with 38 metrics, and adds the controls that they lack. Every figure is computed from
+# stored runs when the book is built, by a notebook that you can download, edit and point at your own models.
 
-# %% tags=["remove-input"]
-show_advice(chapter, advice)
+# %% [markdown] tags=["finding"]
+# ## What we found
+#
+# 1. **The paper's results reproduce.** Its best metric, `exp_lambda`, ranks the epochs of a run with a correlation of
+#    {glue:text}`exp_lambda`, and its metrics come out in [much the same order](time_wise.ipynb#is-this-the-papers-result).
+# 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is better".
+# 3. **The best metric is mostly that norm in disguise.** With the size of the weights [divided out](controls.ipynb), it
+#    scores {glue:text}`scaled`.
+# 4. **No metric sees when more becomes too much.** Past the best learning rate, `exp_lambda` scores {glue:text}`past_best`.
+# 5. **On real model series the signs change again.** On GPT-2 and on T5, `exp_lambda` orders the sizes
+#    [exactly backwards](huggingface_series.ipynb).
+# 6. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
+#    [move the metrics at will](fooling.ipynb) and keep every output.
 
 # %% [markdown]
 # ## How far this reaches
 #
-# **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. Their matrices have
-# few eigenvalues, which makes tail fits noisy, and they can memorise their data, which the paper's could not. A claim
-# that holds here is not an accident of the paper's scale. One that fails here may still be true at that scale, but is
-# not a general law. The [pretrained models](huggingface_series.ipynb) are full size.
+# **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. A typical matrix has 64
+# eigenvalues, where a pretrained model's has about 1,000, and [many are still close to random](spectra.ipynb#how-far-our-models-are-from-real-ones)
+# when training ends. So a claim that fails here may yet be true at a larger scale, and one that holds here has been seen at
+# two scales and no more. The pretrained models are full size, but few.
 
 # %% tags=["remove-input"]
-chapter.scale("everything")
+suite = ["main", "large-rates", "seeds", "thesis", "reference"]
+pretrained = genmetrics.load_pretrained()
+book.evidence(genmetrics.load_study(study or suite), pretrained)
 
 # %% [markdown]
 # ## The verdicts
 #
-# Each number links to its rule and estimates. A provisional verdict rests on part of the planned runs or models, and
-# may change.
+# We took sixteen claims from the two papers, and judged each by a rule in code. "Inconclusive" is common, and for two
+# reasons. Five sample sizes leave wide intervals. And many claims are true under one defensible reading and not under
+# another. Each number links to its rule and its evidence.
 
 # %% tags=["remove-input"]
-chapter.verdict_table()
+book.verdicts(claims.judge(claims.names(), study), brief=True)
+
+# %% tags=["remove-cell"]
+if book.findings():
+    rows = card.rename(columns={"correlation": "value"}).set_index(["situation", "metric"])
+    in_time = {"exp_lambda": "exp_lambda", "step": "guess", "scaled": "exp_lambda_scaled"}
+    book.quote(source=card, **{key: rows.loc["epochs", name] for key, name in in_time.items()})
+    baselines = ["guess", "larger_norm", "train_loss", "val_loss", "val_bleu"]
+    best = score.drop(columns=baselines).max(axis=1)
+    book.quote(
+        source=card,
+        larger_norm=rows.loc["epochs", "larger_norm"],
+        past_best=rows.loc["rate, above the best", "exp_lambda"],
+        rate_held_out=rows.loc["rate", "val_bleu"],
+        rate_best=best["rate"],
+    )
+    lead = (best - score["guess"].abs())[["epochs", "rate", "data", "width", "depth"]]
+    book.check(lead.abs().max() < 0.1, "The best metric did about as well as the guess.")
+    book.check(np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005), "So does the norm.")
+    series = genmetrics.stats.in_series(pretrained.query("not beyond_paper"), ["exp_lambda"], "order")
+    book.check(np.allclose(series["exp_lambda"][["GPT-2", "T5"]], -1), "Exactly backwards.")
 
 # %% [markdown]
 # ## Where to go next
 #
 # - New to this? Start with [](spectra.ipynb).
-# - The main objection to the papers is in [](controls.ipynb).
-# - To try it on your own work, open [](your_model.ipynb) or [](your_table.ipynb), after
-#   [installing](../book/manual/install.md).
-# - Every number quoted in the book is in <a href="../results.csv">results.csv</a>.
+# - Short of time? Read [](time_wise.ipynb), [](controls.ipynb) and [](fooling.ipynb).
+# - With a model or a table of results of your own, open [](your_model.ipynb) or [](your_table.ipynb), after
+#   [installing](../book/manual/install.md). With a metric of your own, open [](scorecard.ipynb).
+# - Every chapter ends with its notebook, or take <a href="../notebooks.zip">all of them</a>. Every number that the text
+#   quotes is in <a href="../results.csv">results.csv</a>.
 #
 # To redraw this page for your own runs:
-
-# %% tags=["remove-input"]
-chapter.finish()
+#
+# ```bash
+# papermill notebooks/overview.ipynb out.ipynb -p study results -p output figures
+# ```

@@ -10,14 +10,15 @@
 # # Simpson's paradox: when does the trend reverse?
 
 # %% [markdown] tags=["finding"]
-# **When the learning rate gets large.** Among our runs at the lowest rate, {glue:text}`turned` of the paper's metrics point
-# clearly the right way, and at the highest rate the same metrics point clearly the wrong way. That is the reversal that
-# the papers saw by eye. It is not Simpson's paradox in the strict sense, and no metric passes a test for that.
+# **When the learning rate gets large.** Among our runs at the lowest rate, {glue:text}`turned` of the paper's metrics
+# point the right way, and at the highest rate the same metrics point firmly the wrong way. That is the
+# reversal that the papers saw by eye. It is not Simpson's paradox in the strict sense, and no metric passes a test for
+# that.
 
 # %% [markdown]
-# A metric can point one way inside every group of models and the other way when the groups are pooled. That is Simpson's
-# paradox. It matters because you rarely know which kind of comparison you are making. Both papers report it once badly
-# trained models join the pool, so here we add rates that are too large.
+# A metric can point one way inside every group of models and the other way when the groups are pooled. That is
+# Simpson's paradox. It matters because you rarely know which kind of comparison you are making. Both papers report it
+# once badly trained models join the pool, so here we add rates that are too large.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -59,8 +60,8 @@ def points(names, by):
 book.figure("by-rate", points(six, "lr_factor"))
 
 # %% [markdown] tags=["caption"]
-# **The lines swing round as the rate grows, and the pooled line is flat.** Final quality against six shape metrics, with a
-# line for each rate and a dashed line for all runs. Compare the paper's Figs. 7 (top) and 8a.
+# **The lines swing round as the rate grows, and the pooled line is flat.** Final quality against six shape metrics,
+# with a line for each rate and a dashed line for all runs. Compare the paper's Figs. 7 (top) and 8a.
 
 # %%
 book.figure("by-samples", points(six, "samples"))
@@ -91,19 +92,20 @@ at_fixed_rate = test("lr_factor")
 book.figure("test-rate", at_fixed_rate)
 
 # %% [markdown] tags=["caption"]
-# **Pooling the rates weakens the trends, and reverses none beyond doubt.** The correlation with quality within the runs of
-# one rate, and over all runs, with 95% intervals.
+# **Pooling the rates weakens the trends, and reverses none beyond doubt.** The correlation with quality within the runs
+# of one rate, and over all runs, with 95% intervals.
 
 # %%
 at_fixed_size = test("samples")
 book.figure("test-samples", at_fixed_size)
 
 # %% [markdown] tags=["caption"]
-# **Within one sample size there is hardly a trend to reverse.** The same test, with the runs grouped by sample size.
+# **Within one sample size, the shape metrics have no trend to reverse.** The same test, with the runs grouped by sample
+# size.
 
 # %% [markdown] tags=["finding"]
-# No metric meets the test in {numref}`simpsons_paradox-test-rate` or {numref}`simpsons_paradox-test-samples`. That is weak
-# comfort: with five sample sizes the intervals are wide, and a paradox would have to be glaring to pass.
+# No metric meets the test in {numref}`simpsons_paradox-test-rate` or {numref}`simpsons_paradox-test-samples`. That is
+# weak comfort: with five sample sizes the intervals are wide, and a paradox would have to be glaring to pass.
 
 # %%
 book.verdicts(claims.judge("large_rates_reverse_trends", study))
@@ -125,19 +127,23 @@ ax.set_xlabel("rate factor")
 book.figure("each-rate", table.rename_axis("metric"))
 
 # %% [markdown] tags=["caption"]
-# **From the lowest rate to the highest, the shape metrics fade and then change sign.** The correlation with quality among
-# the runs of each rate. The metrics at the top lose most.
+# **From the lowest rate to the highest, most shape metrics fade and then change sign.** The correlation with quality
+# among the runs of each rate. The metrics at the top lose most.
 
 # %% [markdown] tags=["finding"]
-# Read the top rows of {numref}`simpsons_paradox-each-rate` from left to right. {glue:text}`turned` metrics go from above 0.3
-# to below −0.3. We drew this figure after seeing the runs, so it is an observation and not a test.
+# Read the top rows of {numref}`simpsons_paradox-each-rate` from left to right. The first {glue:text}`turned` go from
+# above 0.3 to below −0.3. The notable exception is `exp_lambda`, which is right at every rate but the highest; so is
+# the norm, read backwards. We drew this figure after seeing the runs, so it is an observation and not a test.
 #
 # What differs between the runs of one rate is their data and their depth. So which of the two turns round?
 
 # %%
 turned = list(change.nlargest(6).index)
 means = {
-    setting: stats.in_slices(final, turned, target, setting).mean(axis=1).groupby("lr_factor").mean()
+    setting: stats.in_slices(final, turned, target, setting)
+    .mean(axis=1)
+    .groupby("lr_factor")
+    .mean()
     for setting in ("samples", "depth")
 }
 means = pd.concat(means, names=["what differs"]).rename("correlation").reset_index()
@@ -145,19 +151,24 @@ plots.lines(means, "lr_factor", "correlation", by="what differs", log="x")
 book.figure("what-turns", means[["what differs", "lr_factor", "correlation"]])
 
 # %% [markdown] tags=["caption"]
-# **At high rates, more data no longer makes the tails heavier.** The mean correlation with quality of the six metrics that
-# lose most, among runs that differ only in their sample size or only in their depth.
+# **Both turn round, and depth turns first.** The mean correlation with quality of the six metrics
+# that lose most, among runs that differ only in their sample size or only in their depth.
 
 # %% [markdown] tags=["finding"]
-# {numref}`simpsons_paradox-what-turns` has the answer. **What to do:** a trend that you found among models trained one way
-# says nothing of models trained another way, not even its sign. Before you trust one in a table of your own, split the
-# table by each setting. [](your_table.ipynb) does that for you.
+# Both do ({numref}`simpsons_paradox-what-turns`). Across depths these metrics are already wrong at the rates that train
+# best. Across sample sizes they hold out until the rate is too large.
+#
+# **What to do.** A trend that you found among models trained one
+# way says nothing of models trained another way, not even its sign. Before you trust one in a table of your own, split
+# the table by each setting. [](your_table.ipynb) does that for you.
 
 # %% tags=["remove-cell"]
 if book.findings():
     flipped = (by_rate.iloc[0] > 0.3) & (by_rate.iloc[-1] < -0.3)
     book.quote(".0f", turned=flipped.sum())
     book.check(flipped.sum() >= 3, "The shape metrics change sign.")
+    book.check(flipped[table.index[: flipped.sum()]].all(), "They are the first rows.")
+    book.check(by_rate["exp_lambda"].iloc[:-1].min() > 0.3, "exp_lambda is the exception.")
     paradoxes = at_fixed_rate["paradox"].sum() + at_fixed_size["paradox"].sum()
     book.check(paradoxes == 0, "No metric meets the test.")
 

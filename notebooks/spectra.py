@@ -18,6 +18,8 @@ study = None  # a study or a folder of results, or a list; None takes the book's
 output = None  # a folder for the figures and tables
 
 # %%
+import warnings
+
 import numpy as np
 import pandas as pd
 import powerlaw
@@ -55,10 +57,10 @@ book.figure("noise-and-trained", pd.DataFrame(pair))
 # median, on logarithmic axes.
 
 # %% [markdown]
-# The cliff on the left of {numref}`spectra-noise-and-trained` is the edge of the {term}`Marchenko-Pastur law`, which any
-# large matrix of independent numbers obeys. Training makes the entries depend on one another, and some directions grow
-# far beyond that edge. The theory of heavy-tailed self-regularization {cite:p}`martin2021implicit` holds that the more a
-# layer has learned, the heavier this {term}`tail`.
+# The cliff in the left panel of {numref}`spectra-noise-and-trained` is the edge of the {term}`Marchenko-Pastur law`,
+# which any large matrix of independent numbers obeys. Training makes the entries depend on one another, and some
+# directions grow far beyond that edge. The theory of heavy-tailed self-regularization {cite:p}`martin2021implicit`
+# holds that the more a layer has learned, the heavier this {term}`tail`.
 #
 # We stored the eigenvalues of [our own models](training.ipynb) at every epoch, so we can watch a tail grow.
 
@@ -69,7 +71,9 @@ final = stats.final_values(runs).set_index("run")
 best = final["val_bleu"].reindex(stored_epochs.nlargest(1, "all").index).idxmax()
 
 history = stored.query("run == @best and layer == 'decoder.0.feed_forward.up.weight'")
-picks = history.iloc[np.unique((np.array([0, 0.1, 0.3, 1]) * (len(history) - 1)).astype(int))]
+picks = history.iloc[
+    np.unique((np.array([0, 0.1, 0.3, 1]) * (len(history) - 1)).astype(int))
+]
 stages = {f"epoch {row.epoch}": row.eigenvalues for row in picks.itertuples()}
 for ax, values in zip(plots.panels(stages, sharex=True, sharey=True), stages.values()):
     plots.spectrum(values, ax=ax)
@@ -97,8 +101,8 @@ book.figure("through-training", pd.DataFrame(stages))
 # \end{aligned}
 # $$ (eq-laws)
 #
-# A smaller $\alpha$, $\beta$ or $\lambda$ is a heavier tail, and is meant to be a better model. The power law's estimate
-# from the $n$ eigenvalues of the tail is one line:
+# A smaller $\alpha$, $\beta$ or $\lambda$ is a heavier tail, and is meant to be a better model. The power law's
+# estimate from the $n$ eigenvalues of the tail is one line:
 #
 # $$ \alpha = 1 + n \Big/ \sum_{x_j \ge x_\min} \ln \frac{x_j}{x_\min} . $$ (eq-alpha)
 
@@ -120,7 +124,9 @@ book.table("alphas", starts.to_frame().assign(α=[alpha(x, xmin) for xmin in sta
 # %%
 fits = genmetrics.fit(x)
 assert np.isclose(fits["exponent"]["pl"], alpha(x, fits["xmin"]["pl"]))
-book.table("fits", fits[["exponent", "rate", "ks_distance", "xmin", "tail"]].astype(float))
+book.table(
+    "fits", fits[["exponent", "rate", "ks_distance", "xmin", "tail"]].astype(float)
+)
 
 
 # %%
@@ -142,16 +148,16 @@ book.figure("examples", draw_fits(examples))
 # power-law fit to its worst, with all three laws. A dot marks where a fit starts.
 
 # %% [markdown]
-# The paper makes the same point with three spectra of its own translation models. They are not ours to ship, so they are
-# drawn only where [they are at hand](../book/manual/install.md).
+# The paper makes the same point with three spectra of its own translation models. They are not ours to ship, so they
+# are drawn only where [they are at hand](../book/manual/install.md).
 
 # %%
 theirs = book.published("spectra")["eigenvalues"]
 book.figure("paper", draw_fits(theirs), "The paper's spectra are not at hand.")
 
 # %% [markdown] tags=["caption"]
-# **Where α is large, the power law has retreated to the last few eigenvalues.** The three spectra of the paper's Fig. 1,
-# from its authors' repository, with our fits.
+# **Where α is large, the power law has retreated to the last few eigenvalues.** The three spectra of the paper's Fig.
+# 1, from its authors' repository, with our fits.
 
 # %% [markdown]
 # ## Which law fits?
@@ -161,24 +167,34 @@ book.figure("paper", draw_fits(theirs), "The paper's spectra are not at hand.")
 # `powerlaw` package gives an independent value for the gain in log-likelihood.
 
 # %%
+warnings.filterwarnings("ignore", module="powerlaw")  # that β or λ is at a limit
 tests = {}
 for name, values in examples.items():
     xmin = genmetrics.fit(values)["xmin"]["e_tpl"]
     likelihood = genmetrics.fit(values, xmin=xmin)["log_likelihood"]
     gain = likelihood["e_tpl"] - likelihood["pl"]
-    peer = powerlaw.Fit(values, xmin=xmin, parameter_ranges={"alpha": [1, None]}, verbose=0)
+    peer = powerlaw.Fit(
+        values, xmin=xmin, parameter_ranges={"alpha": [1, None]}, verbose=0
+    )
     theirs, _ = peer.distribution_compare("truncated_power_law", "power_law")
     p = chi2.sf(2 * gain, 1) / 2  # halved, since λ = 0 is a boundary
     tests[name] = {"gain": gain, "by powerlaw": theirs, "p": p}
 
 book.table("likelihood-ratios", pd.DataFrame(tests).T.rename_axis("matrix"))
-book.verdicts(judged := claims.judge("truncation_fits_better", study))
+
+# %% [markdown]
+# The two agree. Where the power law fits well the extra parameter gains nothing, and where it fits poorly the test
+# rejects it out of hand. We run the same test on our own models' matrices.
+
+# %%
+judged = claims.judge("truncation_fits_better", study)
+book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
 # Under the papers' own convention the truncated law wins in {glue:text}`truncated` of our matrices with $\alpha > 4$.
-# That is less of a discovery than it seems, for it wins in {glue:text}`truncated_untrained` of the *untrained* ones: noise
-# ends at a cliff, and any law that can bend will fit a cliff better. And under the `textbook` convention almost none of
-# our matrices has $\alpha > 4$ to begin with, which leaves the claim open.
+# That is less of a discovery than it seems, for it wins in {glue:text}`truncated_untrained` of the *untrained* ones:
+# noise ends at a cliff, and any law that can bend will fit a cliff better. And under the `textbook` convention almost
+# none of our matrices has $\alpha > 4$ to begin with, which leaves the claim open.
 
 # %% [markdown]
 # ## The choices behind a number
@@ -198,9 +214,9 @@ book.table("conventions", pd.DataFrame(rows))
 
 # %% [markdown] tags=["finding"]
 # Quote the convention and the rule with any value. On small matrices it matters more still, since a few dozen
-# eigenvalues have no clear peak. In the second half of our runs `e_tpl_lambda` typically jumps by {glue:text}`jump_peak`
-# from one epoch to the next, against {glue:text}`jump_median` when the tail starts at the median. So this book judges
-# every claim about a fit three ways: `peak`, `median` and `textbook`.
+# eigenvalues have no clear peak. In the second half of our runs `e_tpl_lambda` typically jumps by
+# {glue:text}`jump_peak` from one epoch to the next, against {glue:text}`jump_median` when the tail starts at the
+# median. So this book judges every claim about a fit three ways: `peak`, `median` and `textbook`.
 
 # %% [markdown]
 # ## How far our models are from real ones
@@ -231,13 +247,22 @@ book.table("regime", regime)
 # %% tags=["remove-cell"]
 if book.findings():
     shares = judged["truncation_fits_better"].findings.set_index("reading")
-    book.quote(".0%", truncated=shares.loc["peak"], truncated_untrained=shares.loc["peak, untrained"])
+    book.quote(
+        ".0%",
+        truncated=shares.loc["peak"],
+        truncated_untrained=shares.loc["peak, untrained"],
+    )
     book.check(shares["n"]["textbook"] < 3, "Almost none has α > 4 under textbook.")
     late = runs[runs["epoch"] > runs["epochs"] / 2].groupby("run")
     jumps = late[["e_tpl_lambda", "e_tpl_lambda_median"]].pct_change().abs().median()
     book.quote(".1%", jump_peak=jumps.iloc[0], jump_median=jumps.iloc[1])
     book.quote(".0f", our_tail=regime.iloc[1, 0], our_random=regime.iloc[2, 0])
-    book.quote(".3g", genmetrics.load_pretrained(), their_tail=regime.iloc[1, 1], their_random=round(regime.iloc[2, 1], 1))
+    book.quote(
+        ".3g",
+        genmetrics.load_pretrained(),
+        their_tail=regime.iloc[1, 1],
+        their_random=round(regime.iloc[2, 1], 1),
+    )
 
 # %% [markdown]
 # ## Rerun it

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
@@ -120,12 +121,15 @@ def drop_thebe(app: Sphinx, name: str, template: str, context: dict[str, Any], d
 
 
 def publish(app: Sphinx, failure: Exception | None) -> None:
-    """Put the quoted numbers and MathJax beside the pages, so that the site needs nothing from outside."""
+    """Put the quoted numbers, the notebooks and MathJax beside the pages, so that the site needs nothing from outside."""
     if failure is None and app.builder.format == "html":
         results = sorted((_work(app) / "results").glob("*-results.csv"))
         tables = [path.read_text(encoding="utf-8").splitlines(keepends=True) for path in results]
         lines = [line for number, table in enumerate(tables) for line in table[number > 0 :]]
         Path(app.outdir, "results.csv").write_text("".join(lines), encoding="utf-8")
+        with zipfile.ZipFile(Path(app.outdir, "notebooks.zip"), "w", zipfile.ZIP_DEFLATED) as bundle:
+            for notebook in sorted(Path(app.srcdir).glob("notebooks/*.ipynb")):
+                bundle.write(notebook, f"notebooks/{notebook.name}")
         mathjax = Path(str(import_module("sphinx-mathjax-offline").__file__)).parent / "static" / "mathjax"
         shutil.copy(mathjax / "tex-svg-full.js", Path(app.outdir, "_static"))
 

@@ -145,7 +145,7 @@ def verdicts(judged: Mapping[str, Verdict], brief: bool = False) -> None:
     """Show what `claims.judge` gave: a card for each, with its rule and estimates, or with `brief` one table."""
     rows = []
     for one in judged.values():
-        link = f'<a href="verdicts.html#{one.kind}-{one.number}">{{}}</a>'
+        link = f'<a href="verdicts.html#claim-{one.number}">{{}}</a>' if one.kind == "claim" else "{}"
         remarks = "; ".join(one.remarks)
         rows.append((link.format(one.number), one.text, f"{_badge(one.verdict)}<br><small>{remarks}</small>"))
         if not brief:

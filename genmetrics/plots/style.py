@@ -36,6 +36,8 @@ LABELS = {
     "lr_factor": "rate factor",
     "weight_decay": "weight decay",
     "init_scale": "initial scale",
+    "shifted_chrf": "shifted chrF",
+    "shifted_loss": "shifted loss",
     "test_loss": "test loss",
     "val_loss": "validation loss",
     "margin": "margin γ",
@@ -118,9 +120,10 @@ def own_axes(ax: Axes | None, height: float = 2.7) -> Axes:
 
 
 def name_axes(ax: Axes, x: str, y: str) -> None:
-    """Where panels share the vertical axis, only the first of a row names it."""
+    """Where panels share an axis, only the outer ones name it."""
     inner = len(ax.get_shared_y_axes().get_siblings(ax)) > 1 and not ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-    ax.set(xlabel=x, ylabel="" if inner else y)
+    upper = len(ax.get_shared_x_axes().get_siblings(ax)) > 1 and not ax.get_subplotspec().is_last_row()  # type: ignore[union-attr]
+    ax.set(xlabel="" if upper else x, ylabel="" if inner else y)
 
 
 def log_axis(axes: Axes, which: str) -> None:

@@ -16,9 +16,17 @@ from genmetrics.files import digest
 from genmetrics.locations import data_folders, results_folder
 from genmetrics.metrics.stored import Extra, apply_extra
 from genmetrics.studies.eigenvalue_files import read_spectra
+from genmetrics.studies.manifests import source_of
 from genmetrics.studies.pool import OPTIONAL_SETTINGS, Pool, blown_up, read_manifest, read_rows
 
 Studies = str | Path | Iterable[str | Path]
+
+
+def _is_another_files(manifest: Path, file: Path) -> bool:
+    """A reader's own main.yml must not give the book's `main`."""
+    read_manifest(manifest)  # which says so if it is damaged
+    source = source_of(manifest)
+    return source is not None and source.exists() and source.read_bytes() != file.read_bytes()
 
 
 def _manifests(study: str | Path) -> list[Path]:
@@ -30,7 +38,7 @@ def _manifests(study: str | Path) -> list[Path]:
     folders = [results_folder(None), *data_folders()]
     known = {file.stem: file for folder in reversed(folders) for file in folder.glob("studies/*.json")}
     name = path.stem if path.is_file() else str(study)
-    if name in known:
+    if name in known and not (path.is_file() and _is_another_files(known[name], path)):
         return [known[name]]
     if path.is_dir():
         raise InputError(f"The folder {path} holds no study; give the folder that `study run` had as --out.")

@@ -10,9 +10,10 @@
 # # Can you tell how good a language model is from its weights alone?
 
 # %% [markdown] tags=["finding"]
-# **Mostly, no.** The weights show how long and how hard a model was trained, and that usually goes with quality. But in our
-# tests on hundreds of small Transformers, the best metric from the weights did about as well as guessing that more is
-# better. Where more was worse, it was wrong. **To choose between models, score them on held-out data.**
+# **Mostly, no.** The weights show how long and how hard a model was trained, and that usually goes with quality. But in
+# our tests on hundreds of small Transformers, the published metrics did little or no better than guessing that more is
+# better. Where more was worse, the best of them was wrong too. **To choose between models, score them on held-out
+# data.**
 
 # %% tags=["parameters", "remove-cell"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -45,18 +46,27 @@ shown = shown.fillna({"val_bleu": shown.pop("val_loss")}).dropna(how="all")
 (ax,) = plots.panels(1, height=1.95)
 for name, (label, marker, colour) in rivals.items():
     style = {"ms": 17, "mew": 2.5} if marker == "|" else {"ms": 7}
-    ax.plot(shown[name], np.arange(len(shown)), marker, color=colour, label=label, **style)
+    ax.plot(
+        shown[name], np.arange(len(shown)), marker, color=colour, label=label, **style
+    )
 ax.set_yticks(range(len(shown)), shown.index.map(situations))
 ax.set_xticks([-1, 0, 1], ["−1\nbackwards", "0\nchance", "+1\nperfect"])
 ax.set(xlim=(-1.15, 1.15), ylim=(max(len(shown), 1) - 0.5, -0.5))
 ax.grid(color="#e4e4e4")
-ax.figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9, handletextpad=0, columnspacing=0.4)
+ax.figure.legend(
+    loc="outside upper center",
+    ncols=3,
+    frameon=False,
+    fontsize=9,
+    handletextpad=0,
+    columnspacing=0.4,
+)
 book.figure("summary", shown)
 
 # %% [markdown] tags=["caption"]
-# **The metric follows the guess, even over the cliff.** How well three predictors rank translation models that differ in
-# one thing, as a mean rank correlation with test BLEU. The metric is `exp_lambda`. The held-out score is validation BLEU,
-# or for epochs the validation loss.
+# **The metric follows the guess, even over the cliff.** How well three predictors rank translation models that differ
+# in one thing, as a mean rank correlation with test BLEU. The metric is `exp_lambda`. The held-out score is validation
+# BLEU, or for epochs the validation loss.
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
@@ -77,18 +87,21 @@ book.figure("summary", shown)
 # {term}`spectrum` grows a {term}`heavy tail`. {cite:t}`yang2022` and {cite:t}`kunani2022` fit a curve to that tail, and
 # report that the heavier tails belong to the better model. If so, you could rank models with no test set at all.
 #
-# This book rebuilds their experiments, with 38 metrics, and adds the controls that they lack. Every figure is computed from
-# stored runs when the book is built, by a notebook that you can download, edit and point at your own models.
+# This book rebuilds their experiments, with 38 metrics, and adds the controls that they lack. Every figure is computed
+# from stored runs when the book is built, by a notebook that you can download, edit and point at your own models.
 
 # %% [markdown] tags=["finding"]
 # ## What we found
 #
 # 1. **The paper's results reproduce.** Its best metric, `exp_lambda`, ranks the epochs of a run with a correlation of
-#    {glue:text}`exp_lambda`, and its metrics come out in [much the same order](time_wise.ipynb#is-this-the-papers-result).
-# 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is better".
+#    {glue:text}`exp_lambda`, and its metrics come out in [much the same
+#    order](time_wise.ipynb#is-this-the-papers-result).
+# 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
+#    better".
 # 3. **The best metric is mostly that norm in disguise.** With the size of the weights [divided out](controls.ipynb), it
 #    scores {glue:text}`scaled`.
-# 4. **No metric sees when more becomes too much.** Past the best learning rate, `exp_lambda` scores {glue:text}`past_best`.
+# 4. **No metric sees when more becomes too much.** Past the best learning rate, `exp_lambda` scores
+#    {glue:text}`past_best`.
 # 5. **On real model series the signs change again.** On GPT-2 and on T5, `exp_lambda` orders the sizes
 #    [exactly backwards](huggingface_series.ipynb).
 # 6. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
@@ -97,10 +110,11 @@ book.figure("summary", shown)
 # %% [markdown]
 # ## How far this reaches
 #
-# **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. A typical matrix has 64
-# eigenvalues, where a pretrained model's has about 1,000, and [many are still close to random](spectra.ipynb#how-far-our-models-are-from-real-ones)
-# when training ends. So a claim that fails here may yet be true at a larger scale, and one that holds here has been seen at
-# two scales and no more. The pretrained models are full size, but few.
+# **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. A typical matrix
+# has 64 eigenvalues, where a pretrained model's has about 1,000, and [many are still close to
+# random](spectra.ipynb#how-far-our-models-are-from-real-ones) when training ends. So a claim that fails here may yet be
+# true at a larger scale, and one that holds here has been seen at two scales and no more. The pretrained models are
+# full size, but few.
 
 # %% tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
@@ -119,9 +133,17 @@ book.verdicts(claims.judge(claims.names(), study), brief=True)
 
 # %% tags=["remove-cell"]
 if book.findings():
-    rows = card.rename(columns={"correlation": "value"}).set_index(["situation", "metric"])
-    in_time = {"exp_lambda": "exp_lambda", "step": "guess", "scaled": "exp_lambda_scaled"}
-    book.quote(source=card, **{key: rows.loc["epochs", name] for key, name in in_time.items()})
+    rows = card.rename(columns={"correlation": "value"}).set_index(
+        ["situation", "metric"]
+    )
+    in_time = {
+        "exp_lambda": "exp_lambda",
+        "step": "guess",
+        "scaled": "exp_lambda_scaled",
+    }
+    book.quote(
+        source=card, **{key: rows.loc["epochs", name] for key, name in in_time.items()}
+    )
     baselines = ["guess", "larger_norm", "train_loss", "val_loss", "val_bleu"]
     best = score.drop(columns=baselines).max(axis=1)
     book.quote(
@@ -132,10 +154,19 @@ if book.findings():
         rate_best=best["rate"],
     )
     lead = (best - score["guess"].abs())[["epochs", "rate", "data", "width", "depth"]]
-    book.check(lead.abs().max() < 0.1, "The best metric did about as well as the guess.")
-    book.check(np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005), "So does the norm.")
-    series = genmetrics.stats.in_series(pretrained.query("not beyond_paper"), ["exp_lambda"], "order")
-    book.check(np.allclose(series["exp_lambda"][["GPT-2", "T5"]], -1), "Exactly backwards.")
+    book.check(
+        lead.abs().max() < 0.1, "The metrics did little or no better."
+    )
+    book.check(
+        np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005),
+        "So does the norm.",
+    )
+    series = genmetrics.stats.in_series(
+        pretrained.query("not beyond_paper"), ["exp_lambda"], "order"
+    )
+    book.check(
+        np.allclose(series["exp_lambda"][["GPT-2", "T5"]], -1), "Exactly backwards."
+    )
 
 # %% [markdown]
 # ## Where to go next

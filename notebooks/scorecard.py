@@ -10,9 +10,10 @@
 # # The scorecard: is this metric any good?
 
 # %% [markdown] tags=["finding"]
-# **None of ours is, by the one standard that matters: beating what you knew without it.** We score {glue:text}`count`
-# metrics from the weights in every situation that our runs cover, beside a free guess. Each metric is right in some
-# situations and backwards in others. You can put a metric of your own through the same test by writing one function.
+# **A metric is good if it beats what you knew without it, and in our runs hardly any does.** We score
+# {glue:text}`count` metrics from the weights in every situation that our runs cover, beside a free guess. Each metric
+# is right in some situations and backwards in others. You can put a metric of your own through the same test by writing
+# one function.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -35,9 +36,9 @@ book.evidence(runs, genmetrics.load_pretrained())
 # %% [markdown]
 # ## Every metric in every situation
 #
-# A *situation* is a set of models that differ in one thing: the epochs of one run, the learning rate, the amount of data,
-# and so on. In each we take the mean {term}`signed correlation` with quality. The row `guess` is the rule that more of
-# that thing is better. It costs nothing, and where it is wrong its reverse costs nothing either.
+# A *situation* is a set of models that differ in one thing: the epochs of one run, the learning rate, the amount of
+# data, and so on. In each we take the mean {term}`signed correlation` with quality. The row `guess` is the rule that
+# more of that thing is better. It costs nothing, and where it is wrong its reverse costs nothing either.
 
 # %%
 card = genmetrics.scorecard(extra, metrics, study=study, target=target)
@@ -55,13 +56,13 @@ draw(card)
 book.figure("all", card)
 
 # %% [markdown] tags=["caption"]
-# **Only a held-out score is right everywhere.** The mean correlation with quality of each metric in each situation. Purple
-# is the right way and orange is backwards. The CSV has the intervals.
+# **Only a held-out score is right everywhere.** The mean correlation with quality of each metric in each situation.
+# Purple is the right way and orange is backwards. The CSV has the intervals.
 
 # %% [markdown] tags=["finding"]
-# Compare any row of {numref}`scorecard-all` with the top one. Most shape metrics are a faded copy of the guess, and most
-# norms are its negative. They know that there was more of something, and not whether more was good. You can see that most
-# plainly in the two halves of the rate: a metric that is purple below the best rate is orange above it.
+# Compare any row of {numref}`scorecard-all` with the top one. Most shape metrics are a faded copy of the guess, and
+# most norms are its negative. They know that there was more of something, and not whether more was good. You can see
+# that most plainly in the two halves of the rate: a metric that is purple below the best rate is orange above it.
 #
 # The columns for {term}`weight decay`, initial scale, optimiser and equal steps come from three further
 # [studies](../book/manual/studies.md#the-books-studies), and appear as their runs are stored. Until those are complete,
@@ -80,16 +81,16 @@ best = from_weights.loc[from_weights.groupby("situation", sort=False)["lead"].id
 book.table("best", best[["situation", "metric", "lead", "beats_guess"]], ".2f")
 
 # %% [markdown] tags=["finding"]
-# Among the situations of the paper there is one success, and it is a trap. Over all rates `pl_ks_distance` leads the guess
-# by {glue:text}`ks_lead`. It gets there by being less wrong above the best rate than the guess is. It is still wrong there,
-# at {glue:text}`ks_above_ci`, and would still send you to too high a rate.
+# Among the situations of the paper there is one success, and it is a trap. Over all rates `pl_ks_distance` leads the
+# guess by {glue:text}`ks_lead`. It gets there by being less wrong above the best rate than the guess is. It is still
+# wrong there, at {glue:text}`ks_above_ci`, and would still send you to too high a rate.
 
 # %% [markdown]
 # ## Score a metric of your own
 #
 # The eigenvalues of every run come with the book, so a new metric needs no training. Write a function of one matrix's
-# ascending eigenvalues, for which smaller means better. It may also ask for the matrix's `role` and `shape`, and return NaN
-# to pass a matrix over. This one is the share of an attention matrix's energy in its top tenth of directions.
+# ascending eigenvalues, for which smaller means better. It may also ask for the matrix's `role` and `shape`, and return
+# NaN to pass a matrix over. This one is the share of an attention matrix's energy in its top tenth of directions.
 
 
 # %%
@@ -107,25 +108,37 @@ draw(my_card)
 book.figure("yours", my_card)
 
 # %% [markdown] tags=["caption"]
-# **Our new metric is one more copy of the guess.** The same scorecard for one new metric, three from the catalogue and the
-# baselines.
+# **Our new metric is one more copy of the guess.** The same scorecard for one new metric, three from the catalogue and
+# the baselines.
 
 # %% [markdown]
-# A new metric exists only at the epochs whose eigenvalues are stored. So in time, *all* the competitors are scored on the
-# runs that have every epoch, which in `main` are the 40 at width 64 and depth 2. That is why the first column can differ a
-# little between the two figures. A copy of a built-in metric gets exactly that metric's scores.
+# A new metric exists only at the epochs whose eigenvalues are stored. So in time, *all* the competitors are scored on
+# the runs that have every epoch, which in `main` are the 40 at width 64 and depth 2. That is why the first column can
+# differ a little between the two figures. A copy of a built-in metric gets exactly that metric's scores.
 
 # %% tags=["remove-cell"]
 if book.findings():
-    scores = card.rename(columns={"correlation": "value"}).set_index(["metric", "situation"])
+    scores = card.rename(columns={"correlation": "value"}).set_index(
+        ["metric", "situation"]
+    )
     book.quote(".0f", count=from_weights["metric"].nunique())
-    book.quote(ks_lead=scores["lead"]["pl_ks_distance", "rate"], ks_above=scores.loc["pl_ks_distance", "rate, above the best"])
-    papers = from_weights.query("situation in ['epochs', 'rate', 'data', 'width', 'depth']")
+    book.quote(
+        ks_lead=scores["lead"]["pl_ks_distance", "rate"],
+        ks_above=scores.loc["pl_ks_distance", "rate, above the best"],
+    )
+    papers = from_weights.query(
+        "situation in ['epochs', 'rate', 'data', 'width', 'depth']"
+    )
     winners = papers.query("beats_guess")[["metric", "situation"]].to_numpy().tolist()
     book.check(winners == [["pl_ks_distance", "rate"]], "There is one success.")
-    in_main = card.query("situation.str.startswith('rate') or situation in ['data', 'width', 'depth']")
+    in_main = card.query(
+        "situation.str.startswith('rate') or situation in ['data', 'width', 'depth']"
+    )
     worst = in_main.groupby("metric")["correlation"].min()
-    book.check(set(worst.index[worst > 0]) == {"val_loss", "val_bleu"}, "Only a held-out score is right everywhere.")
+    book.check(
+        set(worst.index[worst > 0]) == {"val_loss", "val_bleu"},
+        "Only a held-out score is right everywhere.",
+    )
 
 # %% [markdown]
 # ## Rerun it

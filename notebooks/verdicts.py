@@ -275,9 +275,18 @@ if book.findings():
     words = [one.verdict for one in judged.values()]
     counts = map(words.count, ["holds", "does not hold", "inconclusive"])
     book.quote(".0f", **dict(zip(["holds", "fails", "open"], counts)))
-    settled = {one.number: one.verdict for one in judged.values() if one.verdict != "inconclusive"}
-    book.check(settled == {5: "holds", 7: "holds", 10: "does not hold"}, "5 and 7 hold, and 10 does not.")
-    split = [one.number for one in judged.values() if "depends on the reading" in one.remarks]
+    settled = {
+        one.number: one.verdict
+        for one in judged.values()
+        if one.verdict != "inconclusive"
+    }
+    book.check(
+        settled == {5: "holds", 7: "holds", 10: "does not hold"},
+        "5 and 7 hold, and 10 does not.",
+    )
+    split = [
+        one.number for one in judged.values() if "depends on the reading" in one.remarks
+    ]
     book.check(split == [1, 3, 4, 6, 16], "These depend on the reading.")
     series = judged["shape_leads_on_pretrained"].findings.iloc[0]
     book.check(series["n"] == 2 and series["value"] < 0, "On two series, scale leads.")

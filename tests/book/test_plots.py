@@ -1,12 +1,39 @@
+import io
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import pytest
 
-from genmetrics.plots.scatter import scatter
+from genmetrics import plots
+
+
+@pytest.fixture(autouse=True)
+def closed():
+    yield
+    plt.close("all")
 
 
 def test_only_a_positive_metric_of_many_magnitudes_is_drawn_as_its_logarithm():
     table = pd.DataFrame({"wide": [1e2, 1e6, 1e40], "narrow": [1, 2, 900], "signed": [-1, 1, 1e9], "bleu": [1, 2, 3]})
-    panels = scatter(table, ["wide", "narrow", "signed"], "bleu", fit="line").axes
+    panels = [plots.scatter(table, name, "bleu", fit="line") for name in ["wide", "narrow", "signed"]]
     assert [axes.get_xlabel() for axes in panels] == ["log₁₀ wide", "narrow", "signed"]
     drawn = [axes.collections[0].get_offsets()[:, 0] for axes in panels]
     np.testing.assert_allclose(drawn, [[2, 6, 40], table["narrow"], table["signed"]])
+
+
+def test_a_second_panel_keeps_the_rows_of_the_first_and_dots_are_means():
+    table = pd.DataFrame({"pl_alpha": [0, 0, 0.9], "log_norm": [0.5, 0.6, 0.7]})
+    left, right = plots.panels(2, sharey=True)
+    assert plots.boxes(table, ax=left) is left and plots.boxes(-table, ax=right) is right
+    assert [label.get_text() for label in left.get_yticklabels()] == ["log_norm", "pl_alpha"]
+    np.testing.assert_allclose(right.collections[-1].get_offsets(), [[-0.6, 0], [-0.3, 1]])
+
+
+def test_names_stay_text_on_a_readers_own_axes():
+    table = pd.DataFrame({"$x^$": [1, 2], "y": [1, 2], "group": ["_a", "$b^$"]})
+    figure, ax = plt.subplots()
+    plots.scatter(table, "$x^$", "y", by="group", ax=ax)
+    figure.savefig(io.BytesIO())
+    assert {text.get_text().strip("\u200b") for text in ax.get_legend().get_texts()} == {"_a", "$b^$"}
+    assert plt.rcParams["text.parse_math"]

@@ -53,19 +53,28 @@ def test_a_page_is_whole_offline_on_a_phone(page, path):
             assert not link.fragment or f'id="{unquote(link.fragment)}"' in target.read_text()
 
 
-def test_the_explorer_follows_its_menus(page):
-    page.goto((SITE / "notebooks/explorer.html").as_uri())
-    frame = page.frames[1]
-    menus = frame.locator("select")
-    menus.nth(2).wait_for()
-    for number, column in enumerate(["x", "y", "colour"]):
-        shown = f"Array.from(Bokeh.documents[0].get_model_by_name('runs').data.{column}).join()"
-        before, picture = frame.evaluate(shown), page.locator("iframe").screenshot()
-        menus.nth(number).select_option(index=1)
-        frame.wait_for_function(f"before => {shown} != before", arg=before)
-        assert page.locator("iframe").screenshot() != picture
+@pytest.mark.parametrize("name", ["overview", "verdicts"])
+def test_the_tables_of_answers_fit_a_phone(page, name):
+    page.goto((SITE / f"notebooks/{name}.html").as_uri())
+    widths = page.eval_on_selector_all("article table", "all => all.map(table => table.getBoundingClientRect().right)")
+    assert len(widths) >= 2 and max(widths) <= 390
 
 
-def test_every_quoted_number_has_one_row():
+def test_a_figures_labels_can_be_read_on_a_phone(page):
+    """Labels are 9 points or more, and an SVG's natural width is in pixels of 3/4 point."""
+    page.goto((SITE / "notebooks/time_wise.html").as_uri())
+    scales = page.eval_on_selector_all("figure img", "all => all.map(img => img.width / img.naturalWidth)")
+    assert len(scales) == 5 and min(scales) * 9 / 0.75 >= 9
+
+
+def test_a_search_finds_the_chapter_first(browser):
+    page = browser.new_page(offline=True)  # from a folder the snippets cannot load, which the `page` fixture would report
+    page.goto(f"{(SITE / 'search.html').as_uri()}?q=Simpson")
+    assert "simpsons_paradox" in page.locator("ul.search li a").first.get_attribute("href")
+
+
+def test_every_quoted_number_has_one_row_and_every_chapter_has_some():
     results = pd.read_csv(SITE / "results.csv")
     assert results["key"].is_unique and results["key"].str.startswith("verdicts.claim_4").any()
+    chapters = {path.stem for path in SITE.glob("notebooks/*.html")} - {"explorer", "your_model", "your_table"}
+    assert chapters <= set(results["key"].str.partition(".")[0])

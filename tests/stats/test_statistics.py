@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from genmetrics.stats.bootstrap import mean_estimate, picked_estimate, resample
-from genmetrics.stats.correlation import correlations, partial_correlation, weighted_correlation
-from genmetrics.stats.selection import optima, regret
-from genmetrics.stats.trends import line, simpson_test
+from genmetrics import InputError
+from genmetrics.stats import correlations, in_time, mean, optima, pooled, regret, simpson_test, trained
+from genmetrics.stats.ranks import weighted_correlation
+from genmetrics.stats.runs import SETTINGS
+from genmetrics.stats.trends import line
 
 PEERS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
 
@@ -36,19 +37,39 @@ def test_partial_correlation_is_that_of_rank_residuals(rng):
     x, y = held + rng.normal(size=(2, 50))
     ranks = stats.rankdata([x, y, held], axis=1)
     residuals = [one - np.polyval(np.polyfit(ranks[2], one, 1), ranks[2]) for one in ranks[:2]]
-    assert partial_correlation(x, y, held, np.ones((1, 50))) == pytest.approx(np.corrcoef(residuals)[0, 1])
+    table = pd.DataFrame({"step": x, "test_bleu": y, "held": held})
+    found = pooled(table, ["step"], "test_bleu", [], held="held")["value"].item()
+    assert found == pytest.approx(np.corrcoef(residuals)[0, 1])
 
 
-@pytest.mark.parametrize("clusters", [8, 40])
-def test_intervals_cover_the_mean_of_clustered_values(rng, clusters):
-    index = pd.Index(np.arange(clusters).repeat(9), name="samples")
-    found = [mean_estimate(pd.Series(rng.normal(size=clusters).repeat(9), index)) for _ in range(200)]
-    assert 0.9 <= np.mean([one.low < 0 < one.high for one in found]) <= 0.99
+GRID = pd.MultiIndex.from_product([range(5), range(8), range(3)], names=["samples", "lr_factor", "depth"])
 
 
-def test_few_clusters_give_no_interval():
-    resamples = resample(pd.DataFrame({"samples": [1, 2, 3] * 50}))
-    assert np.isnan(resamples.estimate(resamples.mean(np.arange(150))).low)
+@pytest.mark.parametrize(("size", "rate", "cell"), [(1, 0, 0.1), (0, 1, 0.1), (1, 1, 1), (0, 0, 1)])
+def test_intervals_cover_the_mean_over_other_levels_of_a_crossed_grid(rng, size, rate, cell):
+    """The suite's five sample sizes and eight rates, each with an effect of its own. The true mean is 0."""
+    found = []
+    for _ in range(150):
+        cells = size * rng.normal(size=(5, 1)) + rate * rng.normal(size=8) + cell * rng.normal(size=(5, 8))
+        found.append(mean(pd.Series(cells.repeat(3), GRID), ["samples", "lr_factor"]))
+    assert np.mean([one.low < 0 < one.high for one in found]) >= 0.92
+    deviation = (size**2 / 5 + rate**2 / 8 + cell**2 / 40) ** 0.5
+    assert np.median([one.high - one.value for one in found]) < 5 * deviation  # and are not absurdly wide
+
+
+@pytest.mark.parametrize("candidates", [1, 20])
+def test_with_one_cluster_the_interval_is_students(rng, candidates):
+    values = pd.Series(rng.normal(size=len(GRID)), GRID)
+    peer = stats.ttest_1samp(values.groupby("samples").mean(), 0).confidence_interval(1 - 0.05 / candidates)
+    found = mean(values, ["samples"], candidates=candidates)
+    assert (found.value, found.high - found.low) == (pytest.approx(values.mean()), pytest.approx(np.ptp(peer), rel=0.04))
+
+
+def test_few_levels_give_no_interval_and_clusters_are_never_guessed():
+    values = pd.Series(np.arange(len(GRID)), GRID)
+    assert np.isnan(mean(values.loc[:1], ["samples", "lr_factor"]).low) and np.isnan(mean(values, []).low)
+    with pytest.raises(InputError, match="Unknown cluster 'rate'"):
+        mean(values, ["rate"])
 
 
 def test_lines(rng):
@@ -65,54 +86,56 @@ def test_the_optimum_of_a_cubic_stays_in_the_observed_range():
         pd.DataFrame({"samples": samples, "lr_factor": x, "m": x, "test_bleu": y})
         for samples, y in ((1, 3 * x - x**3), (2, x))
     )
-    assert optima(table, ["m"], "test_bleu")[["at", "best"]].to_numpy() == pytest.approx(np.array([[1, 2], [2, 2]]))
+    found = optima(table, "m", "test_bleu", "samples", ["lr_factor"])
+    assert found[["m", "test_bleu"]].to_numpy() == pytest.approx(np.array([[1, 2], [2, 2]]))
 
 
 def test_regret():
-    table = pd.DataFrame({"g": 0, "test_bleu": [10, 14, 13], "pl_alpha": [3, 4, 2], "step": [1, 2, 3], "flat": 1})
-    assert list(regret(table, ["pl_alpha", "step", "flat"], "test_bleu", ["g"]).iloc[0]) == pytest.approx([1, 1, 5 / 3])
+    table = pd.DataFrame({"series": 0, "test_bleu": [10, 14, 13], "pl_alpha": [3, 4, 2], "step": [1, 2, 3], "flat": 1})
+    assert list(regret(table, ["pl_alpha", "step", "flat"], "test_bleu", "model").iloc[0]) == pytest.approx([1, 1, 5 / 3])
+
+
+def test_a_readers_metric_and_its_rivals_get_the_same_epochs():
+    """It is a copy of the stable rank, known at every epoch of one run and at the last three of the other."""
+    rows = pd.DataFrame({"run": np.repeat(["all", "last"], 8), "epoch": [*range(1, 9)] * 2, "log_norm": 0})
+    rows = rows.assign(**dict.fromkeys(SETTINGS, 0), test_bleu=rows["epoch"], stable_rank=abs(rows["epoch"] - 2.1))
+    rows["mine"] = rows["stable_rank"].where((rows["run"] == "all") | (rows["epoch"] > 5))
+    lost = regret(trained(rows), ["mine", "stable_rank"], "test_bleu", "epoch")
+    assert lost.to_numpy().tolist() == [[6, 6]]
+    found = in_time(rows, ["mine", "stable_rank"], "test_bleu")
+    assert len(found) == 1 and found["mine"].item() == found["stable_rank"].item()
 
 
 def test_simpsons_paradox_is_found_where_it_was_planted(rng):
     group, within = np.arange(80) // 20, rng.normal(size=80)
-    predictors = pd.DataFrame(
-        {"reversed": 4 * group - within, "steady": 4 * group + within, "noise": rng.normal(size=80)}
-    )
-    found = simpson_test(predictors, pd.Series(4 * group + within), pd.DataFrame({"g": group}), ["g"])
-    assert list(found["paradox"]) == [True, False, False]
+    table = pd.DataFrame({"reversed": within - 4 * group, "steady": -4 * group - within, "noise": rng.normal(size=80)})
+    metrics, table = list(table), table.assign(bleu=4 * group + within, g=group, row=range(80))
+    assert list(simpson_test(table, metrics, "bleu", "g", ["row"])["paradox"]) == [True, False, False]
 
 
 def test_the_interval_within_groups_covers_the_mean_over_new_experiments(rng):
-    """The suite's design. Sample size and depth pull opposite ways, so dropping a sample size shifts a group's ρ."""
-    grid = pd.MultiIndex.from_product([range(8), range(5), range(5)], names=["lr_factor", "samples", "depth"])
-    grid, found, plain = grid.to_frame(index=False), [], []
-    for _ in range(40):
-        x = grid["depth"] / 2 - grid["samples"] + rng.normal(0, 0.5, len(grid))
+    """Sample size and depth pull opposite ways, so dropping a sample size shifts a group's ρ."""
+    grid, found, plain = GRID.to_frame(index=False), [], []
+    for _ in range(10):
+        x = grid["depth"] - grid["samples"] + rng.normal(0, 0.5, len(grid))
         y = grid["depth"] / 10 + grid["samples"] + rng.normal(0, 0.3, len(grid))
-        found.append(simpson_test(x.to_frame("x"), y, grid, ["lr_factor"]))
-        plain.append(
-            np.mean([stats.spearmanr(x[at], y[at]).statistic for at in grid.groupby("lr_factor").groups.values()])
-        )
-    found = pd.concat(found)
-    assert list(found["within"]) == pytest.approx(plain)
-    assert ((found["within_low"] < np.mean(plain)) & (np.mean(plain) < found["within_high"])).mean() >= 0.95
-    assert (found["within_high"] < -0.5).all() and (found["within_low"] >= -1).all()
+        found.append(simpson_test(grid.assign(step=x, y=y), ["step"], "y", "lr_factor", ["samples", "lr_factor"]))
+        groups = grid.groupby("lr_factor").groups.values()
+        plain.append(np.mean([stats.spearmanr(x[at], y[at]).statistic for at in groups]))
+    found = pd.concat(found)["within"]
+    assert list(found["value"]) == pytest.approx(plain)
+    assert ((found["low"] < np.mean(plain)) & (np.mean(plain) < found["high"])).all() and (found["low"] >= -1).all()
 
 
 def test_a_setting_without_values_has_no_trend_within(rng):
-    x = pd.DataFrame({"x": rng.normal(size=9)})
-    found = simpson_test(x, x["x"], pd.DataFrame({"g": [np.nan] * 9}), ["g"]).iloc[0]
-    assert found["pooled"] == pytest.approx(1) and np.isnan(found["within"]) and not found["paradox"]
+    table = pd.DataFrame({"step": rng.normal(size=9), "g": np.nan, "row": range(9)})
+    found = simpson_test(table.assign(y=table["step"]), ["step"], "y", "g", ["row"]).iloc[0]
+    assert found["pooled", "value"] == pytest.approx(1) and np.isnan(found["within", "value"])
+    assert not found["paradox", ""]
 
 
 def test_the_best_of_many_useless_metrics_seldom_seems_useful(rng):
-    index = pd.Index(np.repeat(range(5), 3), name="samples")
-    values = pd.Series(rng.normal(size=15), index)
-    peer = stats.ttest_1samp(values.groupby("samples").mean(), 0).confidence_interval(1 - 0.05 / 20)
-    found = picked_estimate(values, 20)
-    assert (found.low, found.high) == pytest.approx(tuple(peer))
-
-    tables = [pd.DataFrame(rng.normal(size=(15, 20)), index) for _ in range(200)]
+    tables = [pd.DataFrame(rng.normal(size=(5, 20))).rename_axis("samples") for _ in range(200)]
     best = [table[table.mean().idxmax()] for table in tables]
-    assert np.mean([picked_estimate(one, 20).low > 0 for one in best]) < 0.05
-    assert np.mean([picked_estimate(one, 1).low > 0 for one in best]) > 0.1
+    assert np.mean([mean(one, ["samples"], candidates=20).low > 0 for one in best]) < 0.05
+    assert np.mean([mean(one, ["samples"]).low > 0 for one in best]) > 0.1

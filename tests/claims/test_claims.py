@@ -7,13 +7,17 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from genmetrics import claims
+from genmetrics.claims.papers import SIX_PANELS
+from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, overall
+from genmetrics.claims.verdicts import remarks
 from genmetrics.metrics.catalogue import METRICS, VARIANTS
-from genmetrics.stats import runs
-from genmetrics.stats.bootstrap import Estimate, resample
-from genmetrics.stats.claims import CLAIMS
-from genmetrics.stats.selection import seed_agreement, sign_errors
-from genmetrics.stats.verdicts import FAILS, HOLDS, OPEN, TOO_CLOSE, Finding, overall, remarks
+from genmetrics.stats import Estimate, granulated_kendall, runs, seed_agreement, sign_errors
+from genmetrics.stats.selection import seed_noise
 from genmetrics.studies.design import Settings
+
+CLAIMS = {RULES[name].number: RULES[name] for name in claims.names()}
+PREDICTIONS = {RULES[name].number: RULES[name] for name in claims.names("prediction")}
 
 
 def made_up(informed, seeds=(0,), **overrides):
@@ -68,11 +72,11 @@ def test_depth():
 @pytest.mark.parametrize(("fall", "expected"), [(0, FAILS), (60, HOLDS)])
 def test_too_large_rates(fall, expected):
     """At the two highest rates BLEU and the metrics fall together, while at each rate they still run opposite."""
-    rows = made_up(runs.SHAPE_PANELS)
+    rows = made_up(SIX_PANELS)
     large = rows["lr_factor"] >= 2
-    moved = [name for name in rows if name.startswith((*runs.SHAPE_PANELS, "test_bleu"))]
+    moved = [name for name in rows if name.startswith((*SIX_PANELS, "test_bleu"))]
     rows.loc[large, moved] -= fall
-    assert overall(list(CLAIMS[9].rule(main=rows[~large], large_rates=rows))) == expected
+    assert overall(list(CLAIMS[9].rule(usual_rates=rows[~large], large_rates=rows))) == expected
 
 
 @pytest.mark.parametrize(("turn", "expected"), [(1, HOLDS), (-1, FAILS)])
@@ -80,7 +84,8 @@ def test_overfitting(turn, expected):
     """BLEU peaks at the third epoch. λ mirrors it, or follows it."""
     rows = made_up([], seeds=(0, 1))
     rows["test_bleu"] -= 4 * (rows["epoch"] - 3).clip(0)
-    rows["e_tpl_lambda"] = rows["e_tpl_lambda_median"] = -turn * rows["test_bleu"]
+    for name in rows.filter(regex="^e_tpl_lambda"):
+        rows[name] = -turn * rows["test_bleu"]
     assert verdict(3, rows) == expected
 
 
@@ -91,7 +96,7 @@ def test_out_of_distribution(rng, with_data, without, expected):
     shift = rng.normal(0, 2, len(rows))
     for name, metric in METRICS.items():
         share = with_data if "data" in metric.needs else without
-        for column in rows.columns.intersection([name, f"{name}_median"]):
+        for column in rows.columns.intersection([name, f"{name}_median", f"{name}_textbook"]):
             rows[column] = share * shift - rows["test_bleu"]
     assert verdict(14, rows.assign(shifted_bleu=20 + rows["test_bleu"] + shift)) == expected
 
@@ -116,31 +121,85 @@ def test_readings_must_agree_and_controls_do_not_count():
 def test_remarks_say_what_one_word_hides():
     yes, no = Estimate(1, 0.5, 2), Estimate(-1, -2, -0.5)
     assert remarks([Finding("a", "", yes), Finding("a", "", yes, counts=False)]) == ["untrained weights pass too"]
-    assert remarks([Finding("a", "", yes), Finding("b", "", no)]) == ["a part of it does"]
+    assert remarks([Finding("a", "", yes), Finding("b", "", no)]) == ["a part of it holds"]
     assert remarks([Finding("a", "", yes), Finding("a", "", no)]) == ["depends on the reading"]
     assert remarks([Finding("a", "", yes), Finding("a", "", no, counts=False)]) == remarks([Finding("a", "", no)]) == []
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_a_verdict_does_not_hang_on_the_bootstraps_seed(rng, sign):
-    """The values are shifted so that the t-interval ends exactly at the limit."""
-    values = rng.normal(size=40)
-    values = sign * (values - stats.ttest_1samp(values, 0).confidence_interval().low)
-    draws = [resample(pd.DataFrame(index=range(40)), seed=seed) for seed in range(100)]
-    close, clear = (
-        [Finding("a", "", one.estimate(one.mean(x))) for one in draws] for x in (values, values + sign / 10)
-    )
-    assert sum(one.as_drawn().verdict != OPEN for one in close) > 25
-    assert sum(one.verdict != OPEN for one in close) <= 10
-    assert {one.verdict for one in clear} == {HOLDS if sign > 0 else FAILS}
-    assert all(remarks([one]) == [TOO_CLOSE] * one.too_close for one in close)
+def test_claim_1_counts_the_rejections():
+    cells = list(itertools.product([10, 20, 40, 80], [0.5, 1, 2]))
+    tests = [(True, "peak", *cell, p) for cell in cells for p in (0.001, 0.01, 0.049, 0.051)]
+    tests += [(False, "peak", *cell, 0.5) for cell in cells]
+    trained, control = CLAIMS[1].rule(pd.DataFrame(tests, columns=["trained", "rule", "samples", "lr_factor", "p"]))
+    assert (trained.estimate.value, trained.verdict) == (0.75, HOLDS)
+    assert (control.estimate.value, control.counts) == (0, False)
 
 
-def test_the_runs_that_cross_zero_are_counted_beside_the_verdict():
-    rows = made_up([])
-    assert remarks(list(CLAIMS[13].rule(rows))) == []
-    rows.loc[(rows["run"] == "7") & (rows["epoch"] > 4), "margin"] = 0.5
-    assert verdict(13, rows) == HOLDS and remarks(list(CLAIMS[13].rule(rows))) == ["1 of 125 runs cross zero"]
+def test_claim_11_is_the_difference_of_the_families():
+    """In four series the power law's two metrics order the models rightly, and all the others backwards."""
+    models = pd.DataFrame({"series": np.repeat(list("abcd"), 3), "order": [0, 1, 2] * 4, "measured": True})
+    columns = [*METRICS, *(f"{name}_{rule}" for rule in VARIANTS for name in VARIANTS[rule])]
+    signs = pd.DataFrame({name: models["order"] * (-1 if name.startswith("pl_") else 1) for name in columns})
+    found = list(CLAIMS[11].rule(models.assign(score=0.0, higher_is_better=True).join(signs)))
+    assert [one.estimate.value for one in found] == pytest.approx([(2 - 5) / 7 + 1, 2] * 3)
+    assert overall(found) == HOLDS
+
+
+def test_granulated_kendall_is_scipys_tau_averaged_twice():
+    final = runs.final_values(made_up([]))
+    taus = [
+        np.mean([
+            -stats.kendalltau(one["pl_alpha"], one["test_bleu"]).statistic
+            for _, one in final.groupby(runs.others(setting))
+            if len(one) > 2
+        ])
+        for setting in ("samples", "width")
+    ]  # fmt: skip
+    found = granulated_kendall(final, ["pl_alpha"], "test_bleu", ["samples", "width", "seed"])
+    assert list(found.loc["pl_alpha"]) == pytest.approx([*taus, np.mean(taus)])
+
+
+def intervened(sign):
+    """Runs in which the first four predictions, and the sixth, are all true (sign 1) or all false (−1)."""
+    grid = itertools.product([0.25, 0.5, 1], [3, 4, 5], [0, 0.1, 1], ["adam", "muon"], [1, 2, 3, 4])
+    rows = pd.DataFrame(grid, columns=["lr_factor", "seed", "weight_decay", "optimizer", "epoch"])
+    rows = rows.assign(**Settings(samples=50, epochs=4).model_dump(exclude=set(rows)), status="complete")
+    rows["run"], muon = rows.index // 4, rows["optimizer"] == "muon"
+    rows["test_bleu"] = rows["epoch"] - rows["weight_decay"] + sign * muon + rows["seed"] / 10
+    columns = dict.fromkeys([*VARIANTS["textbook"], "hill_alpha"], sign * (muon - rows["weight_decay"] - rows["epoch"]))
+    columns["exp_lambda"] = columns["e_tpl_lambda"] = sign * rows["epoch"] * np.where(rows["weight_decay"], 1, -1)
+    columns["exp_lambda_scaled"] = sign * rows["epoch"]
+    columns |= {f"{name}_{rule}": columns[name] for rule in VARIANTS for name in VARIANTS[rule]}
+    return pd.concat([rows, pd.DataFrame(columns | {"log_norm": -rows["epoch"] * rows["weight_decay"]})], axis=1)
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 4, 6])
+def test_a_planted_prediction(number):
+    assert [overall(list(PREDICTIONS[number].rule(intervened(sign)))) for sign in (1, -1)] == [HOLDS, FAILS]
+
+
+def test_equal_steps_against_equal_epochs():
+    informed, blind = (made_up(names, seeds=(0, 1, 2)).query("width == 64") for names in (runs.family("shape"), []))
+    rule = PREDICTIONS[5].rule
+    assert [overall(list(rule(*sides))) for sides in ((blind, informed), (informed, blind))] == [HOLDS, FAILS]
+
+
+@pytest.mark.parametrize(("sign", "expected"), [(1, HOLDS), (-1, FAILS)])
+def test_the_candidate_for_rates(sign, expected):
+    """The middle rate is best. The value matrices' Pareto exponents follow that, and the query's do the opposite."""
+    rows = intervened(1).assign(test_bleu=lambda table: table["lr_factor"].map({0.25: 1, 0.5: 3, 1: 2}))
+    quantiles = 1 - (np.arange(64) + 0.5) / 64
+    spectra = [
+        (row.run, row.epoch, layer, quantiles ** (-1 / (5 + way * row.test_bleu)))
+        for row in rows.itertuples()
+        for layer, way in (("a.value.weight", sign), ("a.query.weight", -sign), ("b.query.weight", -sign))
+    ]
+    spectra = pd.DataFrame(spectra, columns=["run", "epoch", "layer", "eigenvalues"])
+    assert overall(list(PREDICTIONS[7].rule(rows, spectra))) == expected
+
+
+def test_the_settings_are_those_of_a_study():
+    assert set(runs.SETTINGS) == set(Settings.model_fields)
 
 
 def test_views_of_a_suite():
@@ -153,7 +212,7 @@ def test_views_of_a_suite():
         0,
     ]
     assert [set(side["lr_factor"]) for side in runs.around_peak(final)] == [{0.25, 0.5, 1}, {1, 2, 4}]
-    assert runs.seed_noise(final, "test_bleu") == pytest.approx(0.05 / 3**0.5, rel=0.2)
+    assert seed_noise(final, "test_bleu") == pytest.approx(0.05 / 3**0.5, rel=0.2)
     assert (seed_agreement(final, "test_bleu", "samples") == 1).all()
     errors = sign_errors(final, ["pl_alpha", "stable_rank"], "test_bleu", ["samples", "lr_factor"]).mean()
     assert list(errors) == pytest.approx([0, 0.5], abs=0.05)

@@ -1,0 +1,57 @@
+"""The shape of the project: which way imports go, what a notebook may use, and what the front page claims."""
+
+import ast
+import re
+from pathlib import Path
+
+import jupytext
+import pytest
+
+import genmetrics
+
+ROOT = Path(__file__).parents[1]
+FLOW = ["weights", "spectra", "metrics", "translation", "studies", "pretrained", "stats", "claims", "plots", "book", "cli"]
+PUBLIC = ["stats", "claims", "plots", "book"]
+
+
+def imported(source):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = (".".join(filter(None, [getattr(node, "module", ""), alias.name])) for alias in node.names)
+            yield from (name.split(".")[1:] for name in names if name.startswith("genmetrics."))
+
+
+@pytest.mark.parametrize("stage", FLOW)
+def test_nothing_imports_against_the_flow(stage):
+    later = FLOW[FLOW.index(stage) + 1 :]
+    for path in ROOT.glob(f"genmetrics/{stage}/*.py"):
+        assert not [name for name in imported(path.read_text()) if name[0] in later], path
+
+
+def test_notebooks_import_only_what_is_public_and_show_their_code():
+    shown = hidden = 0
+    for script in ROOT.glob("notebooks/*.py"):
+        assert all(name in [[one] for one in PUBLIC] for name in imported(script.read_text())), script
+        for cell in jupytext.read(script).cells:
+            lines = len(cell.source.splitlines()) * (cell.cell_type == "code")
+            if {"remove-cell", "remove-input", "hide-input"} & set(cell.metadata.get("tags", [])):
+                hidden += lines
+            else:
+                shown += lines
+    assert shown >= 0.6 * (shown + hidden)
+
+
+def test_every_public_name_is_in_the_manual():
+    manual = (ROOT / "book/manual/api.md").read_text()
+    assert all(f"genmetrics.{name}\n" in manual for name in genmetrics.__all__ if name != "InputError")
+    assert all(f".. automodule:: genmetrics.{name}\n" in manual for name in PUBLIC)
+
+
+def test_the_readmes_findings_are_the_datas():
+    findings = (ROOT / "README.md").read_text().split("## What we find")[1].split("##")[0]
+    runs, stats = genmetrics.load_study("main"), genmetrics.stats
+    in_time = stats.in_time(runs, ["exp_lambda", "step", "exp_lambda_scaled"], "test_bleu").mean()
+    final = stats.final_values(runs)
+    past_best = stats.in_slices(stats.around_peak(final)[1], ["exp_lambda", "val_bleu"], "test_bleu", "lr_factor").mean()
+    assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in (*in_time, *past_best)]
+    assert f" {len(final)} " in findings

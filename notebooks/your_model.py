@@ -9,141 +9,254 @@
 # %% [markdown]
 # # Your model
 #
-# Which of these checkpoints should you take, and can you trust the answer? Give this notebook one or more models. As it
-# stands, it compares the book's reference model before and after training.
+# **The weights can tell you what changed, what is damaged and what is untrained. They usually cannot tell you which of
+# two models is better.** Give this notebook your checkpoints, and it compares each with the first. Give it a text file
+# too, and it settles the second question by running the models. With `output` it writes one HTML page to send to a
+# colleague. As it stands, it compares the book's reference model before and after training.
 
 # %% tags=["parameters"]
-models = None  # files, folders or Hugging Face ids: a list, or one string with commas
+models = None  # files, folders, Hugging Face ids, or adapters of the first: a list, or one string with commas
+text = None  # a UTF-8 text file to score language models on
 convention = "published"  # or "textbook" or "weightwatcher"
 xmin = "peak"  # or "median" or "search"
-spectra = 6  # how many spectra of each model to draw here, or "all"; the output folder always gets them all
-output = None  # a folder for the figures and tables
+spectra = 6  # how many spectra of each model to draw, or "all"
+output = None  # a folder for the report, the figures and the tables
 
-# %% tags=["remove-input"]
-import numpy as np
+# %%
+import itertools
+import re
+import warnings
+
 import pandas as pd
 
 import genmetrics
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, listing, plain
-from genmetrics.chapters.model_report import doubts, named_sources, situations, standing, stored_rule
-from genmetrics.plots.curves import lines
-from genmetrics.plots.spectra import densities
-from genmetrics.stats.advice import by_situation
-from genmetrics.stats.bootstrap import mean_table
-from genmetrics.stats.correlation import oriented
-from genmetrics.stats.runs import under_rule
+from genmetrics import book, plots
 
-chapter = Chapter("your_model", output=output)
-sources, most = named_sources(models), None if spectra == "all" else int(spectra)
+warnings.filterwarnings("ignore", "IProgress not found")  # from the Hub's client, about bars that are not shown
+fits = {"convention": convention, "xmin": xmin}
+book.start("your_model", output, fits=fits != {"convention": "published", "xmin": "peak"}, models=models)
+if str(spectra).lower() != "all" and not str(spectra).isdecimal():
+    raise genmetrics.InputError(f'spectra must be a count or "all", not {spectra!r}.')
+sources = book.named_models(models)
+first, *later = sources
+report = book.Report(f"{', '.join(later)} against {first}" if later else first)
 
 # %% [markdown]
-# ## Side by side
+# ## What the weights show
+#
+# `compare` pairs the matrices of two models and measures how far each moved. Models with no matrix in common are
+# analysed one by one. [The manual](../book/manual/compare.md) has the rules by which a matrix stands apart.
 
 # %%
-results = {name: genmetrics.analyze(source, convention=convention, xmin=xmin) for name, source in sources.items()}
-summary = pd.DataFrame({name: result.summary for name, result in results.items()})
+losses = genmetrics.score_text(sources, text) if text else pd.DataFrame()
+comparisons, refusals = {}, []
+for name in later:
+    try:
+        comparisons[name] = genmetrics.compare(sources[first], sources[name], **fits)
+    except genmetrics.InputError as error:
+        refusals.append(("Not compared:", str(error)))
+results = {
+    name: comparisons[name].after if name in comparisons else genmetrics.analyze(source, **fits)
+    for name, source in sources.items()
+}
+for finding in [*refusals, *book.model_findings(results, comparisons, losses)]:
+    report.finding(*finding)
 
 # %% tags=["hide-input"]
-scores = oriented(summary.T, summary.index)
-preferred = pd.Series(
-    {name: column.idxmax() if (column == column.max()).sum() == 1 else "" for name, column in scores.items()}
-)
-chapter.table(
-    "summary", (summary.assign(prefers=preferred) if len(results) > 1 else summary).reset_index(names="metric")
-)
-for name, result in results.items():
-    chapter.say(f"""
-        {plain(name)} has {len(result.layers)} matrices, which hold {result.coverage:.1%} of its {result.parameters:,}
-        parameters. {plain(result.note)}
-    """)
-
-# %% [markdown]
-# ## Can you trust the comparison?
-#
-# A metric's preference is worth only as much as its record in comparisons like yours. This is its mean correlation with
-# BLEU among the book's own models.
-
-# %% tags=["hide-input"]
-rule, (relevant, warnings) = stored_rule(convention, xmin), situations(results)
-tested = by_situation(under_rule(chapter.rows(), rule or "peak"), list(summary.index), "test_bleu")
-if not rule:
-    warnings.append("the book's runs were not fitted with this convention and xmin, so the record is the defaults'.")
-record = {situation: mean_table(tested[situation]) for situation in relevant if situation in tested}
-if untested := [situation for situation in relevant if situation not in tested]:
-    warnings.append(
-        f"the book has no runs yet that compare {listing(untested)}, so it cannot vouch for any metric there."
+if len({result.parameters for name, result in results.items() if name not in comparisons}) > 1:
+    report.finding("These models differ in size,", "and most metrics move with size, even in pure noise.")
+if later:
+    report.finding(
+        "The weights alone do not say which model is better.",
+        "Metrics that pick the better model in one kind of comparison pick the worse in another, as shown below."
+        + ("" if text and losses["difference"].notna().any() else " Loss on held-out data can settle it."),
     )
-if record:
-    table = pd.DataFrame({situation: found["value"] for situation, found in record.items()}).loc[summary.index]
-    safe = [name for name in summary.index if not untested and all(found["low"][name] > 0 for found in record.values())]
-    chapter.table("record", table.assign(prefers=preferred).reset_index(names="metric"), form=".2f")
-    if safe:
-        votes = preferred[safe][preferred[safe] != ""].value_counts()
-        chapter.say(f"""
-            The metrics that were clearly right in every one of these comparisons are {listing(map(code, safe))}.
-            Their votes are {listing(f"{number} for {plain(name)}" for name, number in votes.items())}.
-        """)
-    else:
-        warnings.append(
-            "no metric was clearly right in all these comparisons. Choose on held-out data if you have any."
-        )
-for warning in warnings:
-    chapter.note(f"<strong>Unsafe comparison:</strong> {warning}")
-chapter.scale("main")
 
 # %% [markdown]
-# ## Layer by layer
-
-# %% tags=["hide-input"]
-layers = pd.concat({name: result.layers for name, result in results.items()}, names=["model", "matrix"]).reset_index()
-chapter.store("layers", layers)
-chapter.figure(
-    "layers",
-    lines(layers, "matrix", ["pl_alpha", "e_tpl_lambda", "log_norm", "stable_rank"], "model"),
-    "Four metrics of each matrix, numbered in the order of their names.",
-)
-
-# %% [markdown]
-# ## Which fits are unreliable
+# ## Where the models differ
 #
-# A mean over the matrices hides the fits that mean little. The table counts them, and the output folder names them.
+# A matrix's change is the norm of its difference over the norm that it had. A fine-tune moves most matrices by a few
+# percent. An unrelated matrix of the same norm is 141% away.
 
-# %% tags=["hide-input"]
-flags = doubts(layers)
-chapter.table("doubts", flags.groupby(layers["model"], sort=False).sum().T.reset_index(names="matrices where"))
-chapter.store("doubts-by-matrix", layers[["model", "layer"]].join(flags))
+# %%
+value = "change" if comparisons else "stable_rank"
+maps = {name: found.layers for name, found in (comparisons or results).items()}
+for ax, layers in zip(plots.panels(maps, columns=1, height=2.0), maps.values(), strict=True):
+    plots.block_map(layers, value, ax=ax)
+
+report.section("Where the models differ" if comparisons else "Layer by layer")
+meaning = {
+    "change": f"Change from {first}: the norm of a matrix's difference over the norm that it had.",
+    "stable_rank": "Stable rank: about how many directions carry a matrix.",
+}
+caption = f"{meaning[value]} A cell shows the largest of its matrices. Those outside any block come first."
+report.figure("map", {name: layers[["layer", "role", "block", value]] for name, layers in maps.items()}, caption)
+
+# %% [markdown] tags=["caption"]
+# **Training moved every matrix of the reference model.** Change by block and role, or stable rank where no models are
+# compared. A cell shows the largest of its matrices, and those outside any block come first.
+
+# %% [markdown]
+# Two more numbers say how a matrix moved. `update_rank` is the stable rank of the difference: near 1 if the change has
+# one direction. `overlap` is 1 if the ten leading directions stayed where they were, and near 0 if they are new.
+
+# %%
+moved = {
+    name: found.layers[found.layers["change"] != 0].sort_values("change", ascending=False, na_position="first")
+    for name, found in comparisons.items()
+}
+for number, (name, layers) in enumerate(moved.items(), 1):
+    report.section(
+        f"What moved most in {name}",
+        "An update_rank near 1 means a change in one direction. An overlap of 1 means that the matrix's ten leading "
+        "directions stayed where they were.",
+    )
+    report.table(
+        f"moved-{number}",
+        layers.head()[["layer", "change", "update_rank", "overlap"]].set_index("layer"),
+        lacking="No matrix changed.",
+    )
+
+# %% [markdown]
+# ## Which is better?
+#
+# A metric's preference is worth only as much as its record. This is the record of four well-known ones on the book's
+# own models, beside the validation loss and a `guess` that never looks at a model: more epochs, more data or more of
+# any other setting is better.
+
+# %%
+rule = {("published", "peak"): "", ("published", "median"): "_median", ("textbook", "peak"): "_textbook"}
+suffix = rule.get((convention.lower(), xmin.lower()), "")
+known = [f"pl_alpha{suffix}".removesuffix("_median"), f"e_tpl_lambda{suffix}", "stable_rank", "log_norm"]
+card = genmetrics.scorecard(metrics=known)
+record = card.pivot(index="situation", columns="metric", values="correlation")
+record = record.loc[card["situation"].unique(), [*known, "guess", "val_loss"]].rename_axis(columns=None)
+plots.heat_map(record, "rank correlation with quality", digits=1)
+
+caption = (
+    "Each row is a way in which models can differ. +1 means that a metric always ranks them rightly, and −1 wrongly."
+)
+if (convention.lower(), xmin.lower()) not in rule:
+    book.note(
+        remark := " The book's models were not fitted with your convention and xmin; this is the defaults' record."
+    )
+    caption += remark
+report.section(
+    "What the weights cannot tell",
+    "This is the record of four well-known metrics on the models of the genmetrics book: small translation models, and "
+    "in the last row public language models. The guess is that more of a setting is better; val_loss is the loss on "
+    "held-out data.",
+)
+report.figure("record", record, caption)
+
+# %% [markdown] tags=["caption"]
+# **Each metric is right in some comparisons and wrong in others.** Mean rank correlation with quality among models that
+# differ in one way.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    book.check((record[known].min() < -0.2).all() and (record[known].max() > 0.2).all(), "Each is right and wrong.")
+    book.check((comparisons[later[0]].layers["change"] > 0.1).all(), "Training moved every matrix.")
+
+# %% [markdown]
+# So this notebook takes no vote among the metrics. A model can be wrecked without moving them at all: shuffle the rows
+# of a matrix, and its spectrum stays as it was. To choose between language models, set `text` to a file of the kind of
+# text that you care about, and that none of them was trained on. Each model that comes with a tokenizer and a
+# language-model head is then scored on the same passages.
+
+# %%
+report.section(
+    "Loss on your text",
+    "The loss is in nats per token, and lower is better. The difference is in the total loss, relative to the first "
+    "model's, with its 95% interval from low to high. It speaks for prediction of this text, and for no other task.",
+)
+scored = losses.filter(["loss", "difference", "low", "high"]).dropna(axis=1, how="all")
+report.table("losses", scored, ".3f", lacking="No model could be scored." if text else "No text was given.")
 
 # %% [markdown]
 # ## The spectra
-
-# %% tags=["hide-input"]
-for number, (name, result) in enumerate(results.items(), 1):
-    usable = [layer for layer, values in result.spectra.items() if values[-1] > 0]
-    shown = [
-        usable[i] for i in np.unique(np.linspace(0, len(usable) - 1, min(most or len(usable), len(usable))).astype(int))
-    ]
-    for kind, chosen in (("spectra", shown), ("all-spectra", usable if output and shown != usable else [])):
-        for page, start in enumerate(range(0, len(chosen), 12), 1):
-            part = {layer: result.spectra[layer] for layer in chosen[start : start + 12]}
-            figure = densities(
-                part, {layer: genmetrics.fit(x, convention=convention, xmin=xmin) for layer, x in part.items()}
-            )
-            caption = f"""{len(part)} of the {len(usable)} spectra of {plain(name)}, with their fits. A dot marks where
-            a fit starts."""
-            chapter.figure(f"{kind}-{number}-{page}", figure, caption, show=kind == "spectra")
-
-# %% [markdown]
-# ## Among the pretrained models
 #
-# For this table your models are measured as the book's survey is: under the published convention, and without task
-# heads. It says where they stand, not how good they are, since most metrics move with the size of the matrices.
+# First come the matrices that moved most and those that stand apart, then others from all through the model.
 
-# %% tags=["hide-input"]
-chapter.table("standing", standing(sources, chapter.evidence.pretrained))
+
+# %%
+def chosen(name):
+    result, changes = results[name], moved.get(later[0] if later and name == first else name)
+    usable = [layer for layer, values in result.spectra.items() if values[-1] > 0]
+    most = len(usable) if str(spectra).lower() == "all" else int(spectra)
+    top = [] if changes is None else changes["layer_before" if name == first else "layer"][: most // 2]
+    apart = result.outliers["layer"] if len(result.outliers) < len(usable) else []
+    spread = [usable[int(i * 0.618 % 1 * len(usable))] for i in range(min(most, len(usable)))]  # golden-ratio steps
+    wanted = [*top, *apart, *spread, *usable]
+    return [(name, layer) for layer in dict.fromkeys(wanted) if layer in usable][:most]
+
+
+shown = [pair for row in itertools.zip_longest(*map(chosen, results)) for pair in row if pair]
+report.section(
+    "The spectra", "The squared singular values of some matrices: first those that moved most or stand apart."
+)
+for page, start in enumerate(range(0, len(shown), 12), 1):
+    part = {(name, layer): results[name].spectra[layer] for name, layer in shown[start : start + 12]}
+    for ax, ((name, layer), values) in zip(plots.panels(len(part), height=1.6), part.items(), strict=True):
+        plots.spectrum(values, genmetrics.fit(values, **fits), ax=ax)
+        ending = re.sub(r"^.*?\.(?=.{1,28}$)", "", short) if len(short := layer.replace(".weight", "")) > 28 else short
+        ax.set_title(f"{name[-28:]}\n{ending[-28:]}", fontsize=9, parse_math=False)
+    data = {" ".join(key): pd.Series(values, name="eigenvalue") for key, values in part.items()}
+    report.figure(f"spectra-{page}", data, "Three laws are fitted to each tail. A dot marks where a fit starts.")
+
+# %% [markdown] tags=["caption"]
+# **Training draws a tail out of the noise.** Spectra with their three fits. A dot marks where a fit starts.
 
 # %% [markdown]
-# ## Run it
+# ## The metrics
+#
+# Each model is measured over all its matrices, and an adapter over those that it changes. Two models with different
+# heads are thus not measured over the same matrices; `compare(...).metrics` is over the pairs alone.
 
-# %% tags=["remove-input"]
-chapter.finish("-p models first.safetensors,second.safetensors")
+# %%
+summary = pd.DataFrame({name: result.summary for name, result in results.items()}).rename_axis("metric")
+summary.loc["matrices"] = [len(result.layers) for result in results.values()]
+report.section("The metrics", f"They describe the weights and do not rank the models. Fits: {convention}, {xmin}.")
+report.table("summary", summary, ".4g", folded="Every metric, over each model's own matrices")
+
+# %% [markdown]
+# A mean over the matrices hides the fits that mean little. This table counts them.
+
+# %%
+layers = pd.concat({name: result.layers for name, result in results.items()}, names=["model"]).reset_index(level=0)
+doubts = {
+    "a fit failed": layers[["pl_alpha", "e_tpl_lambda", "exp_lambda"]].isna().any(axis=1),
+    "the spectrum is close to random": layers["note"].str.contains("close to random"),
+    "the power law has under 20 eigenvalues": layers["pl_tail"] < 20,
+    "α is over 4, where the paper distrusts it": layers["pl_alpha"] > 4,
+    "the power law's KS distance is over 0.1": layers["pl_ks_distance"] > 0.1,
+    "E-TPL has under 20 eigenvalues": layers["e_tpl_tail"] < 20,
+    "β is at its limit": layers["e_tpl_beta_at_limit"] == 1,
+}
+counts = pd.DataFrame({doubt: found.groupby(layers["model"], sort=False).sum() for doubt, found in doubts.items()}).T
+report.table("doubts", counts.rename_axis("matrices where"), folded="Fits that mean little")
+
+# %% [markdown]
+# For a sense of scale, here are the metrics that need no fit, averaged inside the blocks, beside their range among the
+# book's pretrained models. This says where a model stands, not how good it is: they move with the size of the matrices.
+
+# %%
+plain = ["stable_rank", "mp_softrank", "entropy", "hill_alpha"]
+surveyed = genmetrics.load_pretrained_layers().dropna(subset="block").groupby("hub_id")[plain].mean()
+yours = layers.dropna(subset="block").groupby("model", sort=False)[plain].mean()
+standing = pd.concat([yours, surveyed.agg(["min", "max"]).add_prefix("pretrained, ", axis=0)]).rename_axis("model")
+report.table("standing", standing, folded="Beside the book's pretrained models")
+
+# %% [markdown]
+# ## Rerun it
+#
+# ```bash
+# papermill notebooks/your_model.ipynb out.ipynb -p models base/,tuned/ -p text mine.txt -p output report
+# ```
+#
+# The page is then `report/your_model-report.html`. It holds its own figures and tables, and no code.
+
+# %%
+changes = pd.concat([found.layers.assign(model=name) for name, found in comparisons.items()] or [pd.DataFrame()])
+outliers = pd.concat({name: result.outliers for name, result in results.items()}, names=["model"]).reset_index(level=0)
+report.write(changes=changes, layers=layers, outliers=outliers, losses=losses)

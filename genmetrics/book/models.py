@@ -32,7 +32,13 @@ def named_models(models: Any) -> dict[str, Any]:
     if isinstance(models, str | Path):
         models = [models] if Path(models).expanduser().exists() else as_list(str(models))
     paths = list(dict.fromkeys(map(str, models)))
-    return dict(zip(short_names(paths, 60), paths, strict=True))
+    first, *later = names = short_names(paths, 60)
+    # A fine-tune's name often repeats its base's.
+    brief = [
+        first,
+        *(f"…{name[len(first) :]}" if len(name) > 30 and name.startswith(first) else name for name in later),
+    ]
+    return dict(zip(brief if len(set(brief)) == len(brief) else names, paths, strict=True))
 
 
 def _some(items: Sequence[str], most: int = 3) -> str:
@@ -107,7 +113,7 @@ def _losses(losses: pd.DataFrame) -> Iterator[Finding]:
     if len(losses) == 1 and not losses["note"].iloc[0]:
         yield "Loss on your text:", f"{losses['loss'].iloc[0]:.3f} nats per token."
     for name, note in losses["note"][losses["note"] != ""].items():
-        yield f"Your text cannot judge {name}:", f"{note.rstrip('.')}."
+        yield f"No loss to compare for {name}:", f"{note.rstrip('.')}."
 
 
 def model_findings(

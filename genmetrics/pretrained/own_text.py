@@ -52,12 +52,12 @@ def score_text(models: Mapping[str, Any], text: str | Path) -> pd.DataFrame:
         row = rows[name] = {"objective": "", "passages": len(passages), "note": ""}
         try:
             if not isinstance(source, str | os.PathLike):
-                raise UnscorableError("it is not a folder or a Hub id, so it has no tokenizer")
+                raise UnscorableError("it is not a folder or a Hub id")
             objective, nats, tokens = score_passages(os.fspath(source), passages)
             if not math.isfinite(sum(nats)):
                 raise UnscorableError("its loss is NaN or infinite")
         except UnscorableError as error:
-            row["note"] = str(error)
+            row["note"] = f"it cannot be scored as a language model ({error})"
             continue
         row |= {"objective": objective, "loss": sum(nats) / sum(tokens)}
         if number == 0:

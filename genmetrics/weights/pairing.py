@@ -169,7 +169,8 @@ def load_pairs(
         raise InputError(f"{label(before)} is an adapter; give its base model first and the adapter second.")
     if adapters == (False, True):
         new, base = load_adapted(after, before, include, exclude, progress)
-        return replace(new, matrices=base), new, list(zip(base, new.matrices, strict=True))
+        plain = select(open_source(before, progress))
+        return replace(new, matrices=base, others=plain.others, note=plain.note), new, list(zip(base, new.matrices, strict=True))
     old, new = _load_both((before, after), include, exclude, progress)
     pairs = pair_up(old.matrices, new.matrices)
     kept_old, tied_after = _settle_leftovers(old, new, {first.name for first, _ in pairs})

@@ -153,6 +153,17 @@ def test_an_adapter_equals_its_merge(llama, tmp_path):
         compare(tmp_path, llama)
 
 
+def test_what_an_adapter_saves_whole_is_compared_too(llama, tmp_path):
+    settings = peft.LoraConfig(target_modules=["q_proj"], modules_to_save=["model.norm"], use_dora=True)
+    adapted = peft.get_peft_model(copy.deepcopy(llama), settings)
+    for name, weight in adapted.named_parameters():
+        weight.data *= 1.5 if "modules_to_save" in name else 1.1 if "magnitude" in name else 1
+    adapted.save_pretrained(tmp_path, save_embedding_layers=False)
+    result = compare(llama, tmp_path)
+    assert list(result.layers["change"]) == pytest.approx([0.1, 0.1], rel=1e-4)
+    assert result.others.query("change > 0").values.tolist() == [["model.norm.weight", 0.5]]
+
+
 def test_a_gguf_conversion_shows_its_rounding_and_its_one_fault(llama, tmp_path):
     writer = gguf.GGUFWriter(tmp_path / "model.gguf", "llama")
     names, kind = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, 2), gguf.GGMLQuantizationType.Q8_0

@@ -181,10 +181,16 @@ report.table("losses", scored, ".3f", lacking="No model could be scored." if tex
 
 # %%
 def chosen(name):
-    result, changes = results[name], moved.get(later[0] if later and name == first else name)
+    every = str(spectra).lower() == "all"
+    if name == first and comparisons and not every:  # the partners of the next model's, to be drawn beside them
+        other, found = next(iter(comparisons.items()))
+        partners = found.layers.set_index("layer")["layer_before"]
+        pairs = [(first, partners[layer]) for _, layer in chosen(other) if layer in partners]
+        return [pair for pair in pairs if pair[1] in results[first].spectra and results[first].spectra[pair[1]][-1] > 0]
+    result = results[name]
     usable = [layer for layer, values in result.spectra.items() if values[-1] > 0]
-    most = len(usable) if str(spectra).lower() == "all" else int(spectra)
-    top = [] if changes is None else changes["layer_before" if name == first else "layer"][: most // 2]
+    most = len(usable) if every else int(spectra)
+    top = moved[name]["layer"].head(most // 2) if name in moved else []
     apart = result.outliers["layer"] if len(result.outliers) < len(usable) else []
     spread = [usable[int(i * 0.618 % 1 * len(usable))] for i in range(min(most, len(usable)))]  # golden-ratio steps
     wanted = [*top, *apart, *spread, *usable]

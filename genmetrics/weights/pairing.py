@@ -76,7 +76,7 @@ def _places(matrices: Sequence[Matrix], roles: Mapping[str, str]) -> dict[Any, M
     places = defaultdict(list)
     for matrix in matrices:
         name = matrix.name.lower()
-        expert = re.findall(r"[._](\d+)(?=\.|$)", name.partition("exp")[2])[:1]
+        expert = re.findall(r"(?:exp|moe).*?[._](\d+)(?=\.|$)", name)
         decoder, cross = "dec" in stack_of(name), bool(re.search("cross|encdec|encoder_attn", name))
         places[roles[matrix.name], block_of(name), matrix.shape, decoder, cross, *expert].append(matrix)
     return {place: found[0] for place, found in places.items() if len(found) == 1}
@@ -170,7 +170,11 @@ def load_pairs(
     if adapters == (False, True):
         new, base = load_adapted(after, before, include, exclude, progress)
         plain = select(open_source(before, progress))
-        return replace(new, matrices=base, others=plain.others, note=plain.note), new, list(zip(base, new.matrices, strict=True))
+        return (
+            replace(new, matrices=base, others=plain.others, note=plain.note),
+            new,
+            list(zip(base, new.matrices, strict=True)),
+        )
     old, new = _load_both((before, after), include, exclude, progress)
     pairs = pair_up(old.matrices, new.matrices)
     kept_old, tied_after = _settle_leftovers(old, new, {first.name for first, _ in pairs})

@@ -134,8 +134,9 @@ def test_a_head_that_was_untied_and_an_embedding_that_grew():
     assert list(compare(tied, grown).unpaired["note"]) == ["it is 53 × 32 after", "it is 50 × 32 before"]
 
 
-def test_a_state_dict_is_split_as_the_other_side_is():
-    model = build("AutoModelForCausalLM", "gpt_neox")
+@pytest.mark.parametrize("kind", ["gpt_neox", "granitemoe"])
+def test_a_state_dict_pairs_with_its_module_though_their_names_differ(kind):
+    model = build("AutoModelForCausalLM", kind)
     result = compare(model, model.state_dict(), metrics="stable_rank")
     assert result.unpaired.empty and not result.layers["change"].any() and "key" in set(result.layers["role"])
 

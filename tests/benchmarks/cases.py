@@ -5,6 +5,7 @@ The cases that time WeightWatcher, powerlaw and Diffract run in their environmen
 
 import itertools
 import json
+import os
 import resource
 import sys
 import tempfile
@@ -17,13 +18,17 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 
+# On a busy machine, processor time on one thread is the figure that still means something.
+clock = time.process_time if os.environ.get("CLOCK") == "processor" else time.perf_counter
+
+
 def seconds(function, repeats=3):
     """The fastest of several calls."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         function()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
@@ -54,7 +59,7 @@ def bare_eigenvalues(path, repeats="3", solver="numpy"):
         tall = (matrix if matrix.shape[0] >= matrix.shape[1] else matrix.T).astype(np.float64)
         return solve(tall.T @ tall)
 
-    with threadpool_limits(1), ThreadPoolExecutor(min(8, cpu_count())) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(min(8, int(os.environ.get("OMP_NUM_THREADS", cpu_count())))) as pool:
         found = []
         result = {"seconds": seconds(lambda: found.extend(pool.map(one, matrices)), int(repeats))}
     return result | {"spectra": [values.tolist() for values in found[: len(matrices)] if solver != "none"]}
@@ -143,6 +148,13 @@ def one_fit(path, peer=""):
     return {"seconds": seconds(lambda: fit_tail(values, "pl", "search"), 20)}
 
 
+def true_power_law(n, xmin):
+    from genmetrics import fit
+
+    values = (1 - (np.arange(int(n)) + 0.5) / int(n)) ** (-1 / 1.5)
+    return {"seconds": seconds(lambda: fit(values, xmin=xmin))}
+
+
 def large_fit():
     import tracemalloc
 
@@ -192,11 +204,11 @@ def training(folder, text, kind):
         optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), eps=1e-9)
     speeds, losses, step = [], [], 0
     for epoch in range(1, settings.epochs + 1):
-        start = time.perf_counter()
+        start = clock()
         if kind == "ours":
             done = run.train(epoch, step)
             tokens, step = done["tokens"], done["step"]
-            speeds.append(tokens / (time.perf_counter() - start))
+            speeds.append(tokens / (clock() - start))
             losses.append(mean_loss(run.model, validation))
             continue
         order = np.random.default_rng([settings.seed, epoch, 1])
@@ -206,7 +218,7 @@ def training(folder, text, kind):
             for s in itertools.count(step + 1)
         )
         tokens, step = plain.train(model, optimizer, batches, rates), step + len(batches)
-        speeds.append(tokens / (time.perf_counter() - start))
+        speeds.append(tokens / (clock() - start))
         losses.append(mean_loss(model.eval(), validation, lambda model, inputs: model(*inputs)[inputs.prefix != 0]))
     return {"speed": float(np.median(speeds)), "losses": losses}
 

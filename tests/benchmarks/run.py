@@ -1,6 +1,7 @@
 """`make bench`: our speed beside the peers', against the targets. It needs the Hub, Multi30k and an idle machine.
 
 make bench BENCHMARKS="analysis training"     some of them; corpus, cuda, sigma and whole run only when named
+OMP_NUM_THREADS=1 CLOCK=processor make bench     processor time on one thread, for a machine that is not idle
 """
 
 import json
@@ -104,6 +105,10 @@ def fits(folder):
     ours, peer = case("one_fit", folder / "x.npy"), case("one_fit", folder / "x.npy", "peer", python=PEERS)
     report("power law on 768 eigenvalues (ms)", 1000 * ours["seconds"])
     report(f"  powerlaw ({1000 * peer['seconds']:.0f} ms) over ours", peer["seconds"] / ours["seconds"], at_least=100)
+    for xmin in ("peak", "search"):
+        few, many = (case("true_power_law", n, xmin)["seconds"] for n in (4096, 40960))
+        report(f"fit --xmin {xmin} on 4,096 values of a power law (s)", few)
+        report(f"  40,960 values ({many:.2f} s) over that", many / few, at_most=15)
     large = case("large_fit")
     report("power law on 8,192 eigenvalues, against computing them (s)", large["fitting"], at_most=large["computing"])
     report("  its peak memory; a full table would be 537 (MB)", large["mb"])

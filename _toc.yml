@@ -38,6 +38,7 @@ parts:
       - file: book/manual/formats
       - file: book/manual/api
       - file: book/manual/methods
+      - file: book/manual/figures
       - file: book/manual/speed
       - file: book/manual/glossary
       - file: book/manual/references

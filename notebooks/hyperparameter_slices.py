@@ -310,7 +310,9 @@ book.figure("scale-orthogonal", points(scale, "samples", fit="orthogonal"))
 if book.findings():
     rate = stats.summary(by_rate[target], ["samples"])
     leaders = list(rate["value"][metrics].nlargest(2).index)
-    book.check(leaders == ["pacbayes_mag_orig", "pl_ks_distance"], "They lead for rates.")
+    book.check(
+        leaders == ["pacbayes_mag_orig", "pl_ks_distance"], "They lead for rates."
+    )
     book.quote(
         rate_best=rate.loc["pl_ks_distance"],
         rate_guess=rate.loc["lr_factor"],

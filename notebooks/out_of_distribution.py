@@ -171,9 +171,16 @@ if book.findings():
     )
     news = shifts.loc["newstest2014"]
     far = with_chrf["newstest2014"]
-    book.quote(source=runs, agreement_chrf=news["chrF agrees"], news_lambda=far["exp_lambda"], news_norm=far["log_norm"])
+    book.quote(
+        source=runs,
+        agreement_chrf=news["chrF agrees"],
+        news_lambda=far["exp_lambda"],
+        news_norm=far["log_norm"],
+    )
     book.quote(".1f", runs, news_bleu=news["BLEU"])
-    book.check(far["exp_lambda"] < -0.3 and far["log_norm"] > 0.3, "The signs flip on news.")
+    book.check(
+        far["exp_lambda"] < -0.3 and far["log_norm"] > 0.3, "The signs flip on news."
+    )
 
 # %% [markdown]
 # ## Rerun it

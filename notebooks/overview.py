@@ -71,14 +71,26 @@ book.figure("summary", shown)
 # %% [markdown] tags=["finding"]
 # ## What to use when
 #
-# | You want to | Use | Because |
-# |---|---|---|
-# | choose the best of several models | held-out data, scored as you care about | across rates it scores {glue:text}`rate_held_out`, and the best metric {glue:text}`rate_best` |
-# | tune a learning rate, or stop a run | held-out data, and never the weights | the metrics [ask for more](hyperparameter_slices.ipynb#learning-rate), whether or not it helps |
-# | choose with no data at all | what you know: more data, a later checkpoint | [no metric adds to that](scorecard.ipynb) |
-# | order checkpoints that lost their labels | `log_norm`, if there was no weight decay | it [grows in every epoch](time_wise.ipynb) |
-# | describe how heavy the tails are | `hill_alpha`, at one model size | it is steady, and [blind to the size of the weights](controls.ipynb) |
-# | see what a fine-tune changed, or what is broken | [`genmetrics compare`](your_model.ipynb) | this is what the weights do show |
+# ```{list-table}
+# :header-rows: 1
+#
+# * - You want to
+#   - Use
+# * - choose the best of several models
+#   - **Held-out data**, scored by the measure that you care about. Across learning rates it scores
+#     {glue:text}`rate_held_out`, and the best metric from the weights {glue:text}`rate_best`.
+# * - tune a learning rate, or stop a run
+#   - **Held-out data** again. The metrics [ask for more](hyperparameter_slices.ipynb#learning-rate), whether or not
+#     it helps.
+# * - choose with no data at all
+#   - **What you know**: more data, a later checkpoint. [No metric adds to that](scorecard.ipynb).
+# * - order the checkpoints of one run
+#   - **`log_norm`**, which [grows in every epoch](time_wise.ipynb) if there is no weight decay.
+# * - say how heavy the tails are
+#   - **`hill_alpha`**, at one model size. It is steady, and [blind to the size of the weights](controls.ipynb).
+# * - see what a fine-tune changed, or what is broken
+#   - [**`genmetrics compare`**](your_model.ipynb). This is what the weights do show.
+# ```
 
 # %% [markdown]
 # ## The idea, and what this book does with it
@@ -154,9 +166,7 @@ if book.findings():
         rate_best=best["rate"],
     )
     lead = (best - score["guess"].abs())[["epochs", "rate", "data", "width", "depth"]]
-    book.check(
-        lead.abs().max() < 0.1, "The metrics did little or no better."
-    )
+    book.check(lead.abs().max() < 0.1, "The metrics did little or no better.")
     book.check(
         np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005),
         "So does the norm.",

@@ -168,7 +168,9 @@ if book.findings():
     book.quote(".0f", turned=flipped.sum())
     book.check(flipped.sum() >= 3, "The shape metrics change sign.")
     book.check(flipped[table.index[: flipped.sum()]].all(), "They are the first rows.")
-    book.check(by_rate["exp_lambda"].iloc[:-1].min() > 0.3, "exp_lambda is the exception.")
+    book.check(
+        by_rate["exp_lambda"].iloc[:-1].min() > 0.3, "exp_lambda is the exception."
+    )
     paradoxes = at_fixed_rate["paradox"].sum() + at_fixed_size["paradox"].sum()
     book.check(paradoxes == 0, "No metric meets the test.")
 

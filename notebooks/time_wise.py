@@ -51,11 +51,16 @@ book.evidence(runs, thesis)
 shown = stats.trained(thesis)
 for setting in ["corpus", "lr_factor", "width", "depth"]:
     shown = shown[shown[setting] == shown[setting].mode()[0]]
-groups = {f"{m:,} pairs, dropout {p:g}": rows for (m, p), rows in shown.groupby(["samples", "dropout"])}
+groups = {
+    f"{m:,} pairs, dropout {p:g}": rows
+    for (m, p), rows in shown.groupby(["samples", "dropout"])
+}
 
 for ax, rows in zip(plots.panels(groups, height=1.25, sharex=True), groups.values()):
     plots.tracks(rows, "e_tpl_lambda", target, ax=ax)
-book.figure("tracks", shown[["run", "samples", "dropout", "epoch", target, "e_tpl_lambda"]])
+book.figure(
+    "tracks", shown[["run", "samples", "dropout", "epoch", target, "e_tpl_lambda"]]
+)
 
 # %% [markdown] tags=["caption"]
 # **λ falls as BLEU rises, and keeps falling when BLEU stops.** Quality and `e_tpl_lambda` through training. A line is
@@ -121,7 +126,12 @@ book.verdicts(claims.judge(["shape_leads_in_time", "scale_follows_gap_in_time"],
 # each metric. Here are its medians against ours.
 
 # %%
-medians = pd.DataFrame({"paper's median": book.published("time_wise")["test_bleu"], "our median": rho.median()})
+medians = pd.DataFrame(
+    {
+        "paper's median": book.published("time_wise")["test_bleu"],
+        "our median": rho.median(),
+    }
+)
 medians = medians.dropna().join(catalogue["family"])
 
 ax = plots.scatter(medians, "paper's median", "our median", by="family")
@@ -145,9 +155,21 @@ book.figure("paper", medians)
 # `peak`. One can also start at the `median`, or follow the paper's equations to the letter (`textbook`).
 
 # %%
-fitted = ["exp_lambda", "e_tpl_lambda", "exp_lambda_scaled", "pl_alpha", "e_tpl_beta", "e_tpl_ks_distance"]
+fitted = [
+    "exp_lambda",
+    "e_tpl_lambda",
+    "exp_lambda_scaled",
+    "pl_alpha",
+    "e_tpl_beta",
+    "e_tpl_ks_distance",
+]
 rules = ["peak", "median", "textbook"]
-by_rule = pd.DataFrame({rule: stats.in_time(stats.under_rule(runs, rule), fitted, target).mean() for rule in rules})
+by_rule = pd.DataFrame(
+    {
+        rule: stats.in_time(stats.under_rule(runs, rule), fitted, target).mean()
+        for rule in rules
+    }
+)
 book.table("rules", by_rule.rename_axis("metric"), ".2f")
 
 # %% [markdown] tags=["finding"]
@@ -190,8 +212,14 @@ book.verdicts(claims.judge("alpha_beats_beta_in_time", study))
 
 # %%
 suites = {"all runs": runs, "no dropout": thesis[thesis["dropout"] == 0]}
-lost = {name: stats.regret(stats.trained(rows), competitors, target, among="epoch") for name, rows in suites.items()}
-costs = {name: stats.summary(table, clusters, limits=(0, float("inf")))[::-1] for name, table in lost.items()}
+lost = {
+    name: stats.regret(stats.trained(rows), competitors, target, among="epoch")
+    for name, rows in suites.items()
+}
+costs = {
+    name: stats.summary(table, clusters, limits=(0, float("inf")))[::-1]
+    for name, table in lost.items()
+}
 
 for ax, table in zip(plots.panels(costs, sharey=True), costs.values()):
     plots.intervals(table, "quality lost", limits=None, ax=ax)
@@ -213,24 +241,63 @@ book.figure("early-stopping", costs)
 
 # %% tags=["remove-cell"]
 if book.findings():
-    book.quote(**{name: scores.loc[name] for name in ("exp_lambda", "step", "log_norm")})
-    book.check(scores["value"][metrics].idxmax() == "exp_lambda", "exp_lambda leads the metrics.")
-    book.check(set(scores.index[:4]) == set(competitors[-4:]), "Every baseline beats shape.")
-    book.check(stats.trained(runs).groupby("run")["log_norm"].diff().min() > 0, "The norm grows in every epoch.")
+    book.quote(
+        **{name: scores.loc[name] for name in ("exp_lambda", "step", "log_norm")}
+    )
+    book.check(
+        scores["value"][metrics].idxmax() == "exp_lambda",
+        "exp_lambda leads the metrics.",
+    )
+    book.check(
+        set(scores.index[:4]) == set(competitors[-4:]), "Every baseline beats shape."
+    )
+    book.check(
+        stats.trained(runs).groupby("run")["log_norm"].diff().min() > 0,
+        "The norm grows in every epoch.",
+    )
     book.quote(agreement=medians.corr("spearman", numeric_only=True).iloc[0, 1])
-    book.quote(".0f", same_sign=(medians["paper's median"] * medians["our median"] > 0).sum())
+    book.quote(
+        ".0f", same_sign=(medians["paper's median"] * medians["our median"] > 0).sum()
+    )
     for key, name in (("alpha", "pl_alpha"), ("scaled", "exp_lambda_scaled")):
-        book.quote("+.2f", **{f"{key}_{rule}": by_rule[rule][name] for rule in ("peak", "textbook")})
-        book.check(by_rule["textbook"][name] < 0 < by_rule["peak"][name], f"{name} changes sign under textbook.")
-    book.check(rho_thesis[everything].mean().idxmax() in metrics, "Ten more metrics bring no new leader.")
-    book.quote(".0%", thesis, at_limit=stats.trained(thesis)["e_tpl_beta_at_limit"].mean())
+        book.quote(
+            "+.2f",
+            **{f"{key}_{rule}": by_rule[rule][name] for rule in ("peak", "textbook")},
+        )
+        book.check(
+            by_rule["textbook"][name] < 0 < by_rule["peak"][name],
+            f"{name} changes sign under textbook.",
+        )
+    book.check(
+        rho_thesis[everything].mean().idxmax() in metrics,
+        "Ten more metrics bring no new leader.",
+    )
+    book.quote(
+        ".0%", thesis, at_limit=stats.trained(thesis)["e_tpl_beta_at_limit"].mean()
+    )
     bare, cost = lost["no dropout"], costs["no dropout"]
-    gain = stats.mean(bare["step"] - bare[bare[metrics].mean().idxmin()], clusters, candidates=len(metrics))
+    gain = stats.mean(
+        bare["step"] - bare[bare[metrics].mean().idxmin()],
+        clusters,
+        candidates=len(metrics),
+    )
     book.quote(last_lost=costs["all runs"].loc["step"])
-    book.quote(source=thesis, bare_last_lost=cost.loc["step"], bare_val_lost=cost.loc["val_loss"], gain=gain)
-    book.check((medians["paper's median"] - medians["our median"]).idxmax() == "inverse_margin", "It is the outlier.")
+    book.quote(
+        source=thesis,
+        bare_last_lost=cost.loc["step"],
+        bare_val_lost=cost.loc["val_loss"],
+        gain=gain,
+    )
+    book.check(
+        (medians["paper's median"] - medians["our median"]).idxmax()
+        == "inverse_margin",
+        "It is the outlier.",
+    )
     epochs = suites["no dropout"].set_index("epoch").groupby("run")
-    book.check((epochs[target].idxmax() - epochs["val_loss"].idxmin()).mean() > 3, "The loss turns long before BLEU.")
+    book.check(
+        (epochs[target].idxmax() - epochs["val_loss"].idxmin()).mean() > 3,
+        "The loss turns long before BLEU.",
+    )
     book.check(gain.low < 0, "No metric clearly beats keeping the last epoch.")
 
 # %% [markdown]

@@ -10,7 +10,19 @@ import pytest
 import genmetrics
 
 ROOT = Path(__file__).parents[1]
-FLOW = ["weights", "spectra", "metrics", "translation", "studies", "pretrained", "stats", "claims", "plots", "book", "cli"]
+FLOW = [
+    "weights",
+    "spectra",
+    "metrics",
+    "translation",
+    "studies",
+    "pretrained",
+    "stats",
+    "claims",
+    "plots",
+    "book",
+    "cli",
+]
 PUBLIC = ["stats", "claims", "plots", "book"]
 
 
@@ -52,6 +64,8 @@ def test_the_readmes_findings_are_the_datas():
     runs, stats = genmetrics.load_study("main"), genmetrics.stats
     in_time = stats.in_time(runs, ["exp_lambda", "step", "exp_lambda_scaled"], "test_bleu").mean()
     final = stats.final_values(runs)
-    past_best = stats.in_slices(stats.around_peak(final)[1], ["exp_lambda", "val_bleu"], "test_bleu", "lr_factor").mean()
+    past_best = stats.in_slices(
+        stats.around_peak(final)[1], ["exp_lambda", "val_bleu"], "test_bleu", "lr_factor"
+    ).mean()
     assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in (*in_time, *past_best)]
     assert f" {len(final)} " in findings

@@ -121,7 +121,7 @@ def drop_thebe(app: Sphinx, name: str, template: str, context: dict[str, Any], d
 
 
 def publish(app: Sphinx, failure: Exception | None) -> None:
-    """Put the quoted numbers, the notebooks and MathJax beside the pages, so that the site needs nothing from outside."""
+    """Put the quoted numbers, the notebooks and MathJax beside the pages, so that the site is whole offline."""
     if failure is None and app.builder.format == "html":
         results = sorted((_work(app) / "results").glob("*-results.csv"))
         tables = [path.read_text(encoding="utf-8").splitlines(keepends=True) for path in results]

@@ -93,7 +93,7 @@ def findings() -> bool:
 
 
 def check(true: Any, sentence: str) -> None:
-    """Tie a sentence to the result that it rests on. If that is false the book's build fails, and a notebook says so."""
+    """Tie a sentence to the result that it rests on. If it is false, the build fails and a notebook says so."""
     if not true:
         message = f"The text says: “{sentence}” These results no longer show that."
         if os.environ.get(BUILDING):

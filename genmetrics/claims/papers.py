@@ -156,9 +156,10 @@ def scale_follows_gap_across_settings(main: pd.DataFrame) -> Findings:
 @claim(9, "Too-large learning rates produce Simpson's paradox.", "Fig. 7")
 def large_rates_reverse_trends(usual_rates: pd.DataFrame, large_rates: pd.DataFrame) -> Findings:
     """Of the six shape metrics, grouped by rate and by sample size, the share whose pooled trend is opposite to the
-    trend within groups: with the too-large rates, less without them."""
+    trend within groups: with the too-large rates, less without them. The rates are what is compared, so only
+    the sample sizes are resampled."""
     one_width = at_commonest(final_values(large_rates), "width")
-    usual, resamples = one_width["run"].isin(usual_rates["run"]), resample(one_width, GRID)
+    usual, resamples = one_width["run"].isin(usual_rates["run"]), resample(one_width, ["samples"])
     for rule in FIT_RULES:
         final, shares = under_rule(one_width, rule), []
         for quality in (final[BLEU], final[BLEU].where(usual)):

@@ -26,7 +26,7 @@ def _rows(ax: Axes, order: list[str], xlabel: str, limits: Limits) -> list[str]:
     if earlier:
         order = list(map(ax.yaxis.get_major_formatter(), ax.get_yticks()))
     else:
-        ax.set_yticks(range(len(order)), order)
+        ax.set_yticks(range(len(order)), order, parse_math=False)
         ax.set_ylim(max(len(order), 1) - 0.4, -0.6)
     ax.set_gid("rows")
     figure = _fit_height(ax, 1.15 + 0.165 * len(order))
@@ -94,8 +94,8 @@ def heat_map(
     figure = _fit_height(ax, 1.2 + (0.19 if digits is not None else 0.14) * len(table) + upright * 0.07 * longest)
     low, high = limits or (None, None)
     image = ax.imshow(values, "PuOr" if limits else "viridis", vmin=low, vmax=high, aspect="auto")
-    ax.set_yticks(range(len(table)), map(str, table.index))
-    ax.set_xticks(range(len(names)), names, rotation=90 * upright)
+    ax.set_yticks(range(len(table)), map(str, table.index), parse_math=False)
+    ax.set_xticks(range(len(names)), names, rotation=90 * upright, parse_math=False)
     ax.set(xlabel=table.columns.name)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

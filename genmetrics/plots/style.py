@@ -123,7 +123,8 @@ def name_axes(ax: Axes, x: str, y: str) -> None:
     """Where panels share an axis, only the outer ones name it."""
     inner = len(ax.get_shared_y_axes().get_siblings(ax)) > 1 and not ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
     upper = len(ax.get_shared_x_axes().get_siblings(ax)) > 1 and not ax.get_subplotspec().is_last_row()  # type: ignore[union-attr]
-    ax.set(xlabel="" if upper else x, ylabel="" if inner else y)
+    ax.set_xlabel("" if upper else x, parse_math=False)  # a reader's own axes were not made under RC
+    ax.set_ylabel("" if inner else y, parse_math=False)
 
 
 def log_axis(axes: Axes, which: str) -> None:

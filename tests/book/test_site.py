@@ -68,7 +68,7 @@ def test_a_figures_labels_can_be_read_on_a_phone(page):
 
 
 def test_a_search_finds_the_chapter_first(browser):
-    page = browser.new_page(offline=True)  # from a folder the snippets cannot load, which the `page` fixture would report
+    page = browser.new_page(offline=True)  # not `page`: from a folder the snippets cannot load
     page.goto(f"{(SITE / 'search.html').as_uri()}?q=Simpson")
     assert "simpsons_paradox" in page.locator("ul.search li a").first.get_attribute("href")
 

@@ -17,7 +17,10 @@ def test_a_copy_of_a_metric_gets_its_scores():
 def test_two_optimisers_are_scored_by_who_is_preferred():
     pairs = [Settings(optimizer=name, seed=seed).model_dump() for seed in (0, 1) for name in ("adam", "muon")]
     final = pd.DataFrame(pairs).assign(test_bleu=[1, 2, 2, 1], pl_alpha=[4, 3, 3, 4])
-    assert standing._adam_or_muon(final, ["pl_alpha"], "test_bleu").to_dict("list") == {"pl_alpha": [1, 1], "muon": [1, -1]}
+    assert standing._adam_or_muon(final, ["pl_alpha"], "test_bleu").to_dict("list") == {
+        "pl_alpha": [1, 1],
+        "muon": [1, -1],
+    }
 
 
 def test_a_function_may_ask_for_the_role_and_the_shape():
@@ -31,5 +34,7 @@ def test_a_function_may_ask_for_the_role_and_the_shape():
     ("function", "cause"), [(lambda x: x[999], "IndexError"), (lambda x: x, "one number"), (lambda x: "3", "not a str")]
 )
 def test_a_failing_function_is_named_with_its_matrix(function, cause):
-    with pytest.raises(genmetrics.InputError, match=rf"'mine' fails on \S+\.weight \(run multi30k-\w+, epoch 0\).*{cause}"):
+    with pytest.raises(
+        genmetrics.InputError, match=rf"'mine' fails on \S+\.weight \(run multi30k-\w+, epoch 0\).*{cause}"
+    ):
         genmetrics.load_study("reference", {"mine": function})

@@ -62,7 +62,10 @@ def test_with_one_cluster_the_interval_is_students(rng, candidates):
     values = pd.Series(rng.normal(size=len(GRID)), GRID)
     peer = stats.ttest_1samp(values.groupby("samples").mean(), 0).confidence_interval(1 - 0.05 / candidates)
     found = mean(values, ["samples"], candidates=candidates)
-    assert (found.value, found.high - found.low) == (pytest.approx(values.mean()), pytest.approx(np.ptp(peer), rel=0.04))
+    assert (found.value, found.high - found.low) == (
+        pytest.approx(values.mean()),
+        pytest.approx(np.ptp(peer), rel=0.04),
+    )
 
 
 def test_few_levels_give_no_interval_and_clusters_are_never_guessed():
@@ -92,7 +95,9 @@ def test_the_optimum_of_a_cubic_stays_in_the_observed_range():
 
 def test_regret():
     table = pd.DataFrame({"series": 0, "test_bleu": [10, 14, 13], "pl_alpha": [3, 4, 2], "step": [1, 2, 3], "flat": 1})
-    assert list(regret(table, ["pl_alpha", "step", "flat"], "test_bleu", "model").iloc[0]) == pytest.approx([1, 1, 5 / 3])
+    assert list(regret(table, ["pl_alpha", "step", "flat"], "test_bleu", "model").iloc[0]) == pytest.approx(
+        [1, 1, 5 / 3]
+    )
 
 
 def test_a_readers_metric_and_its_rivals_get_the_same_epochs():

@@ -32,9 +32,16 @@ import pandas as pd
 import genmetrics
 from genmetrics import book, plots
 
-warnings.filterwarnings("ignore", "IProgress not found")  # from the Hub's client, about bars that are not shown
+warnings.filterwarnings(
+    "ignore", "IProgress not found"
+)  # from the Hub's client, about bars that are not shown
 fits = {"convention": convention, "xmin": xmin}
-book.start("your_model", output, fits=fits != {"convention": "published", "xmin": "peak"}, models=models)
+book.start(
+    "your_model",
+    output,
+    fits=fits != {"convention": "published", "xmin": "peak"},
+    models=models,
+)
 if str(spectra).lower() != "all" and not str(spectra).isdecimal():
     raise genmetrics.InputError(f'spectra must be a count or "all", not {spectra!r}.')
 sources = book.named_models(models)
@@ -56,20 +63,38 @@ for name in later:
     except genmetrics.InputError as error:
         refusals.append(("Not compared:", str(error)))
 results = {
-    name: comparisons[name].after if name in comparisons else genmetrics.analyze(source, **fits)
+    name: comparisons[name].after
+    if name in comparisons
+    else genmetrics.analyze(source, **fits)
     for name, source in sources.items()
 }
 for finding in [*refusals, *book.model_findings(results, comparisons, losses)]:
     report.finding(*finding)
 
-# %% tags=["hide-input"]
-if len({result.parameters for name, result in results.items() if name not in comparisons}) > 1:
-    report.finding("These models differ in size,", "and most metrics move with size, even in pure noise.")
+# %%
+if (
+    len(
+        {
+            result.parameters
+            for name, result in results.items()
+            if name not in comparisons
+        }
+    )
+    > 1
+):
+    report.finding(
+        "These models differ in size,",
+        "and most metrics move with size, even in pure noise.",
+    )
 if later:
     report.finding(
         "The weights alone do not say which model is better.",
         "Metrics that pick the better model in one kind of comparison pick the worse in another, as shown below."
-        + ("" if text and losses["difference"].notna().any() else " Loss on held-out data can settle it."),
+        + (
+            ""
+            if text and losses["difference"].notna().any()
+            else " Loss on held-out data can settle it."
+        ),
     )
 
 # %% [markdown]
@@ -81,7 +106,9 @@ if later:
 # %%
 value = "change" if comparisons else "stable_rank"
 maps = {name: found.layers for name, found in (comparisons or results).items()}
-for ax, layers in zip(plots.panels(maps, columns=1, height=2.0), maps.values(), strict=True):
+for ax, layers in zip(
+    plots.panels(maps, columns=1, height=2.0), maps.values(), strict=True
+):
     plots.block_map(layers, value, ax=ax)
 
 report.section("Where the models differ" if comparisons else "Layer by layer")
@@ -90,7 +117,11 @@ meaning = {
     "stable_rank": "Stable rank: about how many directions carry a matrix.",
 }
 caption = f"{meaning[value]} A cell shows the largest of its matrices. Those outside any block come first."
-report.figure("map", {name: layers[["layer", "role", "block", value]] for name, layers in maps.items()}, caption)
+report.figure(
+    "map",
+    {name: layers[["layer", "role", "block", value]] for name, layers in maps.items()},
+    caption,
+)
 
 # %% [markdown] tags=["caption"]
 # **Training moved every matrix of the reference model.** Change by block and role, or stable rank where no models are
@@ -102,7 +133,9 @@ report.figure("map", {name: layers[["layer", "role", "block", value]] for name, 
 
 # %%
 moved = {
-    name: found.layers[found.layers["change"] != 0].sort_values("change", ascending=False, na_position="first")
+    name: found.layers[found.layers["change"] != 0].sort_values(
+        "change", ascending=False, na_position="first"
+    )
     for name, found in comparisons.items()
 }
 for number, (name, layers) in enumerate(moved.items(), 1):
@@ -125,20 +158,30 @@ for number, (name, layers) in enumerate(moved.items(), 1):
 # any other setting is better.
 
 # %%
-rule = {("published", "peak"): "", ("published", "median"): "_median", ("textbook", "peak"): "_textbook"}
+rule = {
+    ("published", "peak"): "",
+    ("published", "median"): "_median",
+    ("textbook", "peak"): "_textbook",
+}
 suffix = rule.get((convention.lower(), xmin.lower()), "")
-known = [f"pl_alpha{suffix}".removesuffix("_median"), f"e_tpl_lambda{suffix}", "stable_rank", "log_norm"]
+known = [
+    f"pl_alpha{suffix}".removesuffix("_median"),
+    f"e_tpl_lambda{suffix}",
+    "stable_rank",
+    "log_norm",
+]
 card = genmetrics.scorecard(metrics=known)
 record = card.pivot(index="situation", columns="metric", values="correlation")
-record = record.loc[card["situation"].unique(), [*known, "guess", "val_loss"]].rename_axis(columns=None)
+record = record.loc[
+    card["situation"].unique(), [*known, "guess", "val_loss"]
+].rename_axis(columns=None)
 plots.heat_map(record, "rank correlation with quality", digits=1)
 
-caption = (
-    "Each row is a way in which models can differ. +1 means that a metric always ranks them rightly, and −1 wrongly."
-)
+caption = "Each row is a way in which models can differ. +1 means that a metric always ranks them rightly, and −1 wrongly."
 if (convention.lower(), xmin.lower()) not in rule:
     book.note(
-        remark := " The book's models were not fitted with your convention and xmin; this is the defaults' record."
+        remark
+        := " The book's models were not fitted with your convention and xmin; this is the defaults' record."
     )
     caption += remark
 report.section(
@@ -155,8 +198,14 @@ report.figure("record", record, caption)
 
 # %% tags=["remove-cell"]
 if book.findings():
-    book.check((record[known].min() < -0.2).all() and (record[known].max() > 0.2).all(), "Each is right and wrong.")
-    book.check((comparisons[later[0]].layers["change"] > 0.1).all(), "Training moved every matrix.")
+    book.check(
+        (record[known].min() < -0.2).all() and (record[known].max() > 0.2).all(),
+        "Each is right and wrong.",
+    )
+    book.check(
+        (comparisons[later[0]].layers["change"] > 0.1).all(),
+        "Training moved every matrix.",
+    )
 
 # %% [markdown]
 # So this notebook takes no vote among the metrics. A model can be wrecked without moving them at all: shuffle the rows
@@ -171,7 +220,12 @@ report.section(
     "model's, with its 95% interval from low to high. It speaks for prediction of this text, and for no other task.",
 )
 scored = losses.filter(["loss", "difference", "low", "high"]).dropna(axis=1, how="all")
-report.table("losses", scored, ".3f", lacking="No model could be scored." if text else "No text was given.")
+report.table(
+    "losses",
+    scored,
+    ".3f",
+    lacking="No model could be scored." if text else "No text was given.",
+)
 
 # %% [markdown]
 # ## The spectra
@@ -179,36 +233,67 @@ report.table("losses", scored, ".3f", lacking="No model could be scored." if tex
 # First come the matrices that moved most and those that stand apart, then others from all through the model.
 
 
-# %%
+# %% tags=["remove-input"]
 def chosen(name):
     every = str(spectra).lower() == "all"
-    if name == first and comparisons and not every:  # the partners of the next model's, to be drawn beside them
+    if (
+        name == first and comparisons and not every
+    ):  # the partners of the next model's, to be drawn beside them
         other, found = next(iter(comparisons.items()))
         partners = found.layers.set_index("layer")["layer_before"]
-        pairs = [(first, partners[layer]) for _, layer in chosen(other) if layer in partners]
-        return [pair for pair in pairs if pair[1] in results[first].spectra and results[first].spectra[pair[1]][-1] > 0]
+        pairs = [
+            (first, partners[layer]) for _, layer in chosen(other) if layer in partners
+        ]
+        return [
+            pair
+            for pair in pairs
+            if pair[1] in results[first].spectra
+            and results[first].spectra[pair[1]][-1] > 0
+        ]
     result = results[name]
     usable = [layer for layer, values in result.spectra.items() if values[-1] > 0]
     most = len(usable) if every else int(spectra)
     top = moved[name]["layer"].head(most // 2) if name in moved else []
     apart = result.outliers["layer"] if len(result.outliers) < len(usable) else []
-    spread = [usable[int(i * 0.618 % 1 * len(usable))] for i in range(min(most, len(usable)))]  # golden-ratio steps
+    spread = [
+        usable[int(i * 0.618 % 1 * len(usable))] for i in range(min(most, len(usable)))
+    ]  # golden-ratio steps
     wanted = [*top, *apart, *spread, *usable]
     return [(name, layer) for layer in dict.fromkeys(wanted) if layer in usable][:most]
 
 
-shown = [pair for row in itertools.zip_longest(*map(chosen, results)) for pair in row if pair]
+# %%
+shown = [
+    pair for row in itertools.zip_longest(*map(chosen, results)) for pair in row if pair
+]
 report.section(
-    "The spectra", "The squared singular values of some matrices: first those that moved most or stand apart."
+    "The spectra",
+    "The squared singular values of some matrices: first those that moved most or stand apart.",
 )
 for page, start in enumerate(range(0, len(shown), 12), 1):
-    part = {(name, layer): results[name].spectra[layer] for name, layer in shown[start : start + 12]}
-    for ax, ((name, layer), values) in zip(plots.panels(len(part), height=1.6), part.items(), strict=True):
+    part = {
+        (name, layer): results[name].spectra[layer]
+        for name, layer in shown[start : start + 12]
+    }
+    for ax, ((name, layer), values) in zip(
+        plots.panels(len(part), height=1.6), part.items(), strict=True
+    ):
         plots.spectrum(values, genmetrics.fit(values, **fits), ax=ax)
-        ending = re.sub(r"^.*?\.(?=.{1,28}$)", "", short) if len(short := layer.replace(".weight", "")) > 28 else short
+        ending = (
+            re.sub(r"^.*?\.(?=.{1,28}$)", "", short)
+            if len(short := layer.replace(".weight", "")) > 28
+            else short
+        )
         ax.set_title(f"{name[-28:]}\n{ending[-28:]}", fontsize=9, parse_math=False)
-    data = {" ".join(key): pd.Series(values, name="eigenvalue") for key, values in part.items()}
-    report.figure(f"spectra-{page}", data, "Three laws are fitted to each tail. A dot marks where a fit starts.")
+    data = {
+        " ".join(key): pd.Series(values, name="eigenvalue")
+        for key, values in part.items()
+    }
+    report.figure(
+        f"spectra-{page}",
+        data,
+        "Three laws are fitted to each tail. A dot marks where a fit starts.",
+    )
 
 # %% [markdown] tags=["caption"]
 # **Training draws a tail out of the noise.** Spectra with their three fits. A dot marks where a fit starts.
@@ -220,18 +305,29 @@ for page, start in enumerate(range(0, len(shown), 12), 1):
 # heads are thus not measured over the same matrices; `compare(...).metrics` is over the pairs alone.
 
 # %%
-summary = pd.DataFrame({name: result.summary for name, result in results.items()}).rename_axis("metric")
+summary = pd.DataFrame(
+    {name: result.summary for name, result in results.items()}
+).rename_axis("metric")
 summary.loc["matrices"] = [len(result.layers) for result in results.values()]
-report.section("The metrics", f"They describe the weights and do not rank the models. Fits: {convention}, {xmin}.")
-report.table("summary", summary, ".4g", folded="Every metric, over each model's own matrices")
+report.section(
+    "The metrics",
+    f"They describe the weights and do not rank the models. Fits: {convention}, {xmin}.",
+)
+report.table(
+    "summary", summary, ".4g", folded="Every metric, over each model's own matrices"
+)
 
 # %% [markdown]
 # A mean over the matrices hides the fits that mean little. This table counts them.
 
 # %%
-layers = pd.concat({name: result.layers for name, result in results.items()}, names=["model"]).reset_index(level=0)
+layers = pd.concat(
+    {name: result.layers for name, result in results.items()}, names=["model"]
+).reset_index(level=0)
 doubts = {
-    "a fit failed": layers[["pl_alpha", "e_tpl_lambda", "exp_lambda"]].isna().any(axis=1),
+    "a fit failed": layers[["pl_alpha", "e_tpl_lambda", "exp_lambda"]]
+    .isna()
+    .any(axis=1),
     "the spectrum is close to random": layers["note"].str.contains("close to random"),
     "the power law has under 20 eigenvalues": layers["pl_tail"] < 20,
     "α is over 4, where the paper distrusts it": layers["pl_alpha"] > 4,
@@ -239,8 +335,15 @@ doubts = {
     "E-TPL has under 20 eigenvalues": layers["e_tpl_tail"] < 20,
     "β is at its limit": layers["e_tpl_beta_at_limit"] == 1,
 }
-counts = pd.DataFrame({doubt: found.groupby(layers["model"], sort=False).sum() for doubt, found in doubts.items()}).T
-report.table("doubts", counts.rename_axis("matrices where"), folded="Fits that mean little")
+counts = pd.DataFrame(
+    {
+        doubt: found.groupby(layers["model"], sort=False).sum()
+        for doubt, found in doubts.items()
+    }
+).T
+report.table(
+    "doubts", counts.rename_axis("matrices where"), folded="Fits that mean little"
+)
 
 # %% [markdown]
 # For a sense of scale, here are the metrics that need no fit, averaged inside the blocks, beside their range among the
@@ -248,9 +351,16 @@ report.table("doubts", counts.rename_axis("matrices where"), folded="Fits that m
 
 # %%
 plain = ["stable_rank", "mp_softrank", "entropy", "hill_alpha"]
-surveyed = genmetrics.load_pretrained_layers().dropna(subset="block").groupby("hub_id")[plain].mean()
+surveyed = (
+    genmetrics.load_pretrained_layers()
+    .dropna(subset="block")
+    .groupby("hub_id")[plain]
+    .mean()
+)
 yours = layers.dropna(subset="block").groupby("model", sort=False)[plain].mean()
-standing = pd.concat([yours, surveyed.agg(["min", "max"]).add_prefix("pretrained, ", axis=0)]).rename_axis("model")
+standing = pd.concat(
+    [yours, surveyed.agg(["min", "max"]).add_prefix("pretrained, ", axis=0)]
+).rename_axis("model")
 report.table("standing", standing, folded="Beside the book's pretrained models")
 
 # %% [markdown]
@@ -263,6 +373,11 @@ report.table("standing", standing, folded="Beside the book's pretrained models")
 # The page is then `report/your_model-report.html`. It holds its own figures and tables, and no code.
 
 # %%
-changes = pd.concat([found.layers.assign(model=name) for name, found in comparisons.items()] or [pd.DataFrame()])
-outliers = pd.concat({name: result.outliers for name, result in results.items()}, names=["model"]).reset_index(level=0)
+changes = pd.concat(
+    [found.layers.assign(model=name) for name, found in comparisons.items()]
+    or [pd.DataFrame()]
+)
+outliers = pd.concat(
+    {name: result.outliers for name, result in results.items()}, names=["model"]
+).reset_index(level=0)
 report.write(changes=changes, layers=layers, outliers=outliers, losses=losses)

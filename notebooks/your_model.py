@@ -15,7 +15,8 @@
 # colleague. As it stands, it compares the book's reference model before and after training.
 
 # %% tags=["parameters"]
-models = None  # files, folders, Hugging Face ids, or adapters of the first: a list, or one string with commas
+# Files, folders, Hub ids, or adapters of the first: a list, or one string with commas
+models = None
 text = None  # a UTF-8 text file to score language models on
 convention = "published"  # or "textbook" or "weightwatcher"
 xmin = "peak"  # or "median" or "search"
@@ -89,7 +90,8 @@ if (
 if later:
     report.finding(
         "The weights alone do not say which model is better.",
-        "Metrics that pick the better model in one kind of comparison pick the worse in another, as shown below."
+        "Metrics that pick the better model in one kind of comparison pick the worse "
+        "in another, as shown below."
         + (
             ""
             if text and losses["difference"].notna().any()
@@ -113,10 +115,10 @@ for ax, layers in zip(
 
 report.section("Where the models differ" if comparisons else "Layer by layer")
 meaning = {
-    "change": f"Change from {first}: the norm of a matrix's difference over the norm that it had.",
+    "change": f"Change from {first}: the difference's norm over the matrix's.",
     "stable_rank": "Stable rank: about how many directions carry a matrix.",
 }
-caption = f"{meaning[value]} A cell shows the largest of its matrices. Those outside any block come first."
+caption = f"{meaning[value]} A cell shows the largest of its matrices."
 report.figure(
     "map",
     {name: layers[["layer", "role", "block", value]] for name, layers in maps.items()},
@@ -141,8 +143,8 @@ moved = {
 for number, (name, layers) in enumerate(moved.items(), 1):
     report.section(
         f"What moved most in {name}",
-        "An update_rank near 1 means a change in one direction. An overlap of 1 means that the matrix's ten leading "
-        "directions stayed where they were.",
+        "An update_rank near 1 means a change in one direction. An overlap of 1 "
+        "means that the matrix's ten leading directions stayed where they were.",
     )
     report.table(
         f"moved-{number}",
@@ -177,18 +179,20 @@ record = record.loc[
 ].rename_axis(columns=None)
 plots.heat_map(record, "rank correlation with quality", digits=1)
 
-caption = "Each row is a way in which models can differ. +1 means that a metric always ranks them rightly, and −1 wrongly."
+caption = (
+    "Each row is a way in which models can differ. +1 means that a metric always "
+    "ranks them rightly, and −1 wrongly."
+)
 if (convention.lower(), xmin.lower()) not in rule:
-    book.note(
-        remark
-        := " The book's models were not fitted with your convention and xmin; this is the defaults' record."
-    )
-    caption += remark
+    remark = "The book's models were not fitted in your way; this is for the defaults."
+    book.note(remark)
+    caption += f" {remark}"
 report.section(
     "What the weights cannot tell",
-    "This is the record of four well-known metrics on the models of the genmetrics book: small translation models, and "
-    "in the last row public language models. The guess is that more of a setting is better; val_loss is the loss on "
-    "held-out data.",
+    "This is the record of four well-known metrics on the models of the genmetrics "
+    "book: small translation models, and in the last row public language models. The "
+    "guess is that more of a setting is better; val_loss is the loss on held-out "
+    "data.",
 )
 report.figure("record", record, caption)
 
@@ -216,8 +220,9 @@ if book.findings():
 # %%
 report.section(
     "Loss on your text",
-    "The loss is in nats per token, and lower is better. The difference is in the total loss, relative to the first "
-    "model's, with its 95% interval from low to high. It speaks for prediction of this text, and for no other task.",
+    "The loss is in nats per token, and lower is better. The difference is in the "
+    "total loss, relative to the first model's, with its 95% interval from low to "
+    "high. It speaks for prediction of this text, and for no other task.",
 )
 scored = losses.filter(["loss", "difference", "low", "high"]).dropna(axis=1, how="all")
 report.table(
@@ -268,7 +273,8 @@ shown = [
 ]
 report.section(
     "The spectra",
-    "The squared singular values of some matrices: first those that moved most or stand apart.",
+    "The squared singular values of some matrices: first those that moved most or "
+    "stand apart.",
 )
 for page, start in enumerate(range(0, len(shown), 12), 1):
     part = {
@@ -311,7 +317,7 @@ summary = pd.DataFrame(
 summary.loc["matrices"] = [len(result.layers) for result in results.values()]
 report.section(
     "The metrics",
-    f"They describe the weights and do not rank the models. Fits: {convention}, {xmin}.",
+    f"They describe the weights, and rank nothing. Fits: {convention}, {xmin}.",
 )
 report.table(
     "summary", summary, ".4g", folded="Every metric, over each model's own matrices"

@@ -1,6 +1,6 @@
 """One measurement per process: `python cases.py NAME [ARGUMENT...]` prints its results as JSON on the last line.
 
-The cases that time WeightWatcher, powerlaw and Diffract run in their environments, so imports stay inside the functions.
+The cases that time a peer run in its environment, so imports stay inside the functions.
 """
 
 import itertools

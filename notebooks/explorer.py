@@ -9,43 +9,80 @@
 # %% [markdown]
 # # Explore the runs
 #
-# Each point is one trained model, at its final values. Choose a metric, a target and a grouping; hover over a point for
-# its settings.
+# Each point is one trained model, at its final values. Choose a metric and a target, then hold settings fixed with the
+# filters and watch the {term}`correlation <signed correlation>` under the plot. Drag to zoom.
 
 # %% tags=["parameters"]
-study = None  # a study, a folder of results, or a list of them; None takes the runs that the book uses
+study = (
+    None  # a study, a folder of results, or a list of them; None takes the book's runs
+)
 metrics = "all"  # names from the catalogue
 target = "test_bleu"  # the target that is shown first
-output = None  # a folder for the figures and tables
+output = None  # a folder for the page, as one HTML file
 
-# %% tags=["remove-input"]
-import pandas as pd
+# %%
+import genmetrics
+from genmetrics import book, plots, stats
 
-from genmetrics.chapters import Chapter
-from genmetrics.metrics.catalogue import METRICS
-from genmetrics.plots.explorer import explorer_page
-from genmetrics.stats import runs
-from genmetrics.stats.correlation import correlations
-
-chapter = Chapter("explorer", study, output)
-metrics, target = chapter.metrics(metrics, METRICS), chapter.target(target)
-final = runs.final_values(chapter.rows("everything")).assign(all=0)
-targets = [
-    name
-    for name in dict.fromkeys([target, "test_bleu", "gap", "test_chrf", "test_loss", "shifted_bleu"])
-    if final[name].notna().any()
-]
-pooled = pd.DataFrame({name: correlations(final, metrics, name, ["all"]).mean() for name in targets})
-groups = [name for name in runs.SETTINGS if final[name].nunique() > 1] or ["corpus"]
-chapter.page(
-    "runs",
-    explorer_page(final, pooled, sorted(groups, key=lambda name: name != "samples")),
-    "Scatter plot of all runs, with menus",
+study = book.start("explorer", output, study)
+runs = genmetrics.load_study(study or ["main", "large-rates", "seeds", "thesis"])
+final = stats.final_values(runs)  # a row per run
+metrics, target = (
+    book.metrics(metrics, genmetrics.catalogue().index, runs),
+    book.target(target, runs),
 )
-chapter.scale("everything")
+
+# %%
+fits = [f"{name}{rule}" for name in metrics for rule in ("", "_median", "_textbook")]
+scores = [target, "test_bleu", "gap", "test_chrf", "test_loss", "shifted_bleu"]
+stored = final.dropna(axis=1, how="all")
+fits, scores = (
+    [name for name in dict.fromkeys(names) if name in stored]
+    for names in (fits, scores)
+)
+book.embed(
+    "runs",
+    plots.explorer_page(final, fits, scores),
+    "Scatter plot of all runs, with menus and filters",
+)
+book.evidence(runs)
 
 # %% [markdown]
-# ## On your own runs
+# A metric that ends in `_median` starts its {term}`tail` at the median eigenvalue, and one that ends in `_textbook`
+# follows the paper's equations to the letter. [](spectra.ipynb) shows what those choices do to a fit.
 
-# %% tags=["remove-input"]
-chapter.finish()
+# %% [markdown] tags=["finding"]
+# **Something to try.** Choose `exp_lambda`. Over all runs it scores {glue:text}`everything`, which is little. Now fix
+# the corpus at multi30k, the rate factor at 1, the width at 64, the depth at 2 and the dropout at 0.1, so that only the
+# sample size and the seed vary: it scores {glue:text}`sizes`. Then free the rate and fix the sample size at 8,000, and
+# it drops to {glue:text}`rates`. The same metric is excellent or useless, depending on what differs between the models.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    core = final.query(
+        "corpus == 'multi30k' and width == 64 and depth == 2 and dropout == 0.1"
+    )
+    views = {
+        "everything": final,
+        "sizes": core.query("lr_factor == 1"),
+        "rates": core.query("samples == 8000"),
+    }
+    rho = {
+        name: -rows["exp_lambda"].corr(rows["test_bleu"], "spearman")
+        for name, rows in views.items()
+    }
+    book.quote("+.2f", **rho)
+    book.check(
+        rho["rates"] < 0.1 < rho["everything"] < 0.4 < 0.9 < rho["sizes"],
+        "It is excellent or useless.",
+    )
+
+# %% [markdown]
+# ## Rerun it
+#
+# On [your own runs](../book/manual/studies.md). This also writes the plot to `figures/explorer-runs.html`, which opens
+# in any browser with no server:
+#
+# ```bash
+# papermill notebooks/explorer.ipynb out.ipynb -p study results -p output figures
+# ```

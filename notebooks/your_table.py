@@ -9,120 +9,273 @@
 # %% [markdown]
 # # Your table
 #
-# Do these metrics work on your experiments? Give this notebook a CSV or Parquet file with a row per model: a column for
-# its quality, columns for metrics, and columns for the settings that you varied. As it stands, it reads a table of the
-# book's own runs. [The manual](../book/manual/tables.md) shows how to write such a table while you train.
+# **Do these metrics work on your experiments?** Give this notebook a table with a row per model, or the log that your
+# tracker wrote. It ranks the metrics over all rows, then one setting at a time, and warns you where the two disagree.
+# With `output` it writes one HTML page to send to a colleague. As it stands, it reads a table of the book's own runs.
+# [The manual](../book/manual/tables.md) lists the formats, and shows how to log the metrics while you train.
 
 # %% tags=["parameters"]
-table = None  # a CSV or Parquet file
+table = None  # CSV, a workbook, JSON lines, Parquet, or a tracker's export
 quality = "test_bleu"  # the column that the metrics should predict
-lower_is_better = False  # True for a loss or an error
-metrics = None  # columns, as a list or with commas; None takes every other column of numbers
-settings = None  # the columns that you varied; None takes those named as in the book's studies
+lower_is_better = None  # True or False; None takes a loss, an error or a perplexity as better when lower
+metrics = (
+    None  # columns, as a list or with commas; None takes every other column of numbers
+)
+settings = (
+    None  # the columns that you varied; None takes those named like lr, width or seed
+)
+run = None  # the column that names each row's run; None looks for run, run_id and the like
 method = "spearman"  # or "kendall"
-output = None  # a folder for the figures and tables
+output = None  # a folder for the report, the figures and the tables
 
-# %% tags=["remove-input"]
+# %%
 import pandas as pd
 
 import genmetrics
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, count, listing, plain
-from genmetrics.plots.rankings import boxes, intervals, pooled_beside_within
-from genmetrics.plots.scatter import scatter
-from genmetrics.stats import runs
-from genmetrics.stats.bootstrap import mean_table
-from genmetrics.stats.correlation import within_groups
-from genmetrics.stats.ranking import read_results
-from genmetrics.stats.trends import simpson_test
-from genmetrics.tables.reading import read_table
+from genmetrics import book, plots, stats
 
-chapter = Chapter("your_table", output=output)
+changed = (
+    quality != "test_bleu"
+    or lower_is_better
+    or metrics
+    or settings
+    or run
+    or method != "spearman"
+)
+book.start("your_table", output, table=table is not None, changed=changed)
 if table is None:
-    columns = ["samples", "lr_factor", "width", "depth", "test_bleu", *runs.family("shape"), "log_norm", "val_loss"]
-    table = runs.final_values(chapter.rows())[columns].loc[:, lambda final: final.nunique() > 1]
-table = read_table(table, quality)
-if settings is None:
-    settings = [name for name in table if name.lower() in runs.SETTINGS and table[name].nunique() > 1]
-results = read_results(table, quality, lower_is_better, metrics, settings)
-table, settings, names = results.table, results.by, list(results.predictors)
-chapter.note(f"""The table has {count(len(table), "row")} and {count(len(names), "metric")}. Its settings are
-    {listing(map(code, settings))}.""")
+    runs = genmetrics.load_study("main")
+    book.evidence(runs)
+    columns = [
+        "samples",
+        "lr_factor",
+        "width",
+        "depth",
+        "test_bleu",
+        *stats.family("shape"),
+        "log_norm",
+        "val_loss",
+    ]
+    table = stats.final_values(runs)[list(dict.fromkeys([*columns, quality]))]
+
+# %%
+options = {
+    "lower_is_better": lower_is_better,
+    "metrics": metrics,
+    "by": settings,
+    "run": run,
+}
+results = stats.read_results(table, quality, **options, find_settings=True)
+quality, settings = results.quality, list(results.groups)  # as the table spells them
+report = book.Report(f"Which metrics predict {quality}?")
 
 # %% [markdown]
 # ## All models together
 #
-# Positive means that a metric points the right way. Smaller counts as better, except for `rand_distance` and for
-# baselines such as `step` and `parameters`.
+# We order the rows by a metric and by quality, and ask how well the two orders agree. The {term}`correlation <signed
+# correlation>` is signed so that +1 means that the metric always points the way that its authors intend. The intervals
+# count runs, since the epochs of one run are not independent evidence. This is the table that `genmetrics correlate`
+# prints.
 
 # %%
-ranking = genmetrics.correlate(table, quality, lower_is_better=lower_is_better, metrics=names, method=method)
+ranking = stats.rank_metrics(results, method=method)
+scores = (
+    ranking.set_index("metric").dropna(subset="correlation").head(40)
+)  # as many as a figure can hold
+views = {"all rows": scores.rename(columns={"correlation": "value"})}
+if scores["within_runs"].notna().any():
+    views["inside a run"] = scores[["within_runs"]].set_axis(["value"], axis=1)
 
-# %% tags=["hide-input"]
-xlabel = f"signed {method.capitalize()} correlation"
-chapter.figure(
+for ax, view in zip(plots.panels(views, sharey=True), views.values(), strict=True):
+    plots.intervals(view, ax=ax)
+report.section("All models together")
+report.figure(
     "ranking",
-    intervals({results.quality_name: ranking.set_index("metric").rename(columns={"correlation": "value"})}, xlabel),
-    f"The correlation of each metric with {code(results.quality_name)} over all rows, with 95% intervals.",
+    scores,
+    f"Rank correlation with {quality}, with 95% intervals where there are five runs.",
 )
-chapter.table("ranking", ranking, form=".2f")
 
-# %% tags=["hide-input"]
-chapter.figure(
-    "points",
-    scatter(table, list(ranking["metric"][:4]), results.quality_name, settings[0] if settings else None, fit="line"),
-    f"{code(results.quality_name)} against the leading metrics, with least-squares lines.",
+# %% [markdown] tags=["caption"]
+# **The validation loss leaves every metric far behind.** The correlation of each column with the quality over all
+# rows, with 95% intervals. For a log of several epochs, a second panel has the mean correlation inside a run.
+
+# %%
+shown = ranking[
+    ["metric", "correlation", "low", "high", "within_runs", "n", "direction", "note"]
+]
+report.table(
+    "summary",
+    shown.replace("", None).dropna(axis=1, how="all"),
+    ".2f",
+    folded="The ranking as a table",
 )
+
+# %% [markdown]
+# A correlation can rest on one cluster of models, or hide a curve, so look at the points too.
+
+# %%
+leading = list(scores.index[:4])
+points = results.table.sample(
+    min(len(results.table), 5000), random_state=0
+).sort_index()
+for ax, name in zip(plots.panels(len(leading), sharey=True), leading, strict=True):
+    plots.scatter(
+        points, name, quality, by=settings[0] if settings else None, fit="line", ax=ax
+    )
+report.figure(
+    "points",
+    points if leading else {},
+    f"{quality} against the leading columns, for up to 5,000 rows.",
+)
+
+# %% [markdown] tags=["caption"]
+# **Most of the spread in quality is the sample size.** The quality against the four leading columns, with a
+# least-squares line for each value of the first setting. At most 5,000 rows are drawn.
 
 # %% [markdown]
 # ## One setting at a time
 #
-# A slice is a set of rows that differ in one setting and share the others. It needs three rows.
+# You rarely choose among all models at once. More often you choose a learning rate, with everything else fixed. A
+# {term}`slice` is three or more models that differ in one setting and share the others. From a log, each run enters
+# with its last row, unless the step or the epoch is itself one of your settings.
 
-# %% tags=["hide-input"]
-if not settings:
-    chapter.note("Slices and the test for Simpson's paradox need the parameter <code>settings</code>.")
-for number, setting in enumerate(settings, 1):
-    fixed = [table[name] for name in settings if name != setting] or [pd.Series(0, table.index)]
-    varied = table[setting].groupby(fixed).transform("nunique") >= 3
-    found = within_groups(results.predictors.where(varied), results.quality, fixed, method.lower()).dropna(how="all")
-    if found.empty:
-        chapter.note(f"No three rows differ only in {code(setting)}.")
-        continue
-    chapter.figure(
-        f"slices-{number}",
-        boxes({setting: found}, xlabel),
-        f"""Correlations within {count(len(found), "slice")} that vary {code(setting)}. A dot is the median, a bar the
-        middle half and a line 90% of the slices.""",
+# %%
+in_time = results.clock is not None and results.clock.name in settings
+models = results if in_time else results.last()
+slices = {
+    setting: stats.in_groups(
+        models,
+        [other for other in settings if other != setting],
+        method,
+        varied=setting,
     )
-    chapter.store(f"slices-{number}", mean_table(found.reset_index(drop=True)).reset_index(names="metric"))
+    for setting in settings
+}
+slices = {
+    setting: found[scores.index] for setting, found in slices.items() if len(found)
+}
+
+for ax, found in zip(plots.panels(slices, sharey=True), slices.values(), strict=True):
+    plots.boxes(found, ax=ax)
+    ax.figure.set_figheight((1 + 0.165 * len(scores)) * ((len(slices) + 1) // 2))
+report.section(
+    "One setting at a time",
+    "A slice is three or more models that differ in one setting alone.",
+)
+lacking = "No three models differ in one setting alone. Name the columns that you varied in `settings`."
+report.figure(
+    "slices",
+    slices,
+    "A dot is the mean over the slices, a bar holds half of them and a line 90%.",
+    lacking,
+)
+
+# %% [markdown] tags=["caption"]
+# **A metric's score depends on what was varied.** The correlation within slices, for each setting. A dot is the mean
+# over the slices, a bar holds half of them and a line 90%.
+
+# %% [markdown] tags=["finding"]
+# In the book's runs, `exp_lambda` scores {glue:text}`pooled` over all models. {numref}`your_table-slices` shows that
+# this is a blend: it scores {glue:text}`samples` across sample sizes and {glue:text}`depth` across depths. Trust the
+# panel for the choice that you have to make, and not the first figure.
 
 # %% [markdown]
 # ## Simpson's paradox
 #
-# [The test](simpsons_paradox.ipynb) flags a metric whose Spearman correlation over all rows is opposite to that within
-# groups, with neither 95% interval holding zero.
+# A trend over all models can [run the other way](simpsons_paradox.ipynb) once a setting is held fixed. We call that a
+# reversal if the two correlations have opposite signs and neither 95% interval holds zero. The interval at a fixed
+# setting comes from how its values disagree, so the setting needs three of them.
 
-# %% tags=["hide-input"]
-tests = simpson_test(results.predictors, results.quality, table, settings, clusters=["run"])
-chapter.store("simpson", tests)
-for number, (setting, found) in enumerate(tests.groupby("grouped_by", sort=False), 1):
-    hits = found["metric"][found["paradox"].astype(bool)]
-    if found["within"].isna().all():
-        chapter.note(f"No value of {code(setting)} has three rows.")
-        continue
-    chapter.say(f"At a fixed {plain(setting)}, the trend reverses for {listing(map(code, hits), 'no metric')}.")
-    if len(hits):
-        chapter.figure(
-            f"simpson-{number}",
-            pooled_beside_within(found, setting),
-            f"The correlations over all rows and at a fixed {code(setting)}.",
-        )
+# %%
+pooled = stats.rank_metrics(models, method=method).set_index("metric")
+fixed = {
+    setting: stats.summary(stats.in_groups(models, [setting], method), ["group"])
+    for setting in settings
+}
+tests = [
+    pd.DataFrame(
+        {
+            "grouped_by": setting,
+            "pooled": pooled["correlation"],
+            "within": within["value"],
+        }
+    ).assign(
+        paradox=(pooled["low"].gt(0) & within["high"].lt(0))
+        | (pooled["high"].lt(0) & within["low"].gt(0))
+    )
+    for setting, within in fixed.items()
+]
+simpson = (
+    pd.concat(tests).rename_axis("metric").reset_index() if tests else pd.DataFrame()
+)
+
+# %%
+sides = pd.DataFrame(
+    {"(nothing)": pooled["correlation"]}
+    | {name: fixed[name]["value"] for name in fixed}
+)
+sides = (
+    sides.reindex(scores.index)
+    .dropna(axis=1, how="all")
+    .rename_axis(columns="held fixed")
+)
+plots.heat_map(sides, "signed rank correlation")
+report.section(
+    "Simpson's paradox",
+    "A trend over all models can run the other way once a setting is held fixed.",
+)
+caption = (
+    "The correlation over all models, and its mean at a fixed value of each setting."
+)
+report.figure(
+    "fixed",
+    sides if sides.shape[1] > 1 else {},
+    caption,
+    "No setting has three models at one value.",
+)
+
+# %% [markdown] tags=["caption"]
+# **Fixing one setting can double a score, or change its sign.** The correlation over all models, and its mean at a
+# fixed value of each setting.
+
+# %% [markdown]
+# ## What the table shows
+
+# %%
+for finding in book.table_findings(ranking, quality, simpson):
+    report.finding(*finding)
+report.write(ranking=ranking, simpson=simpson)
+
+# %% tags=["remove-cell"]
+if book.findings():
+    best, across = (
+        scores["correlation"],
+        {name: slices[name]["exp_lambda"].mean() for name in ("samples", "depth")},
+    )
+    book.quote("+.2f", pooled=best["exp_lambda"], **across)
+    book.check(
+        best["val_loss"] > 2 * best.drop("val_loss").max(),
+        "The validation loss leaves every metric behind.",
+    )
+    book.check(
+        across["depth"] < 0 < best["exp_lambda"] < across["samples"],
+        "The pooled score is a blend.",
+    )
+    book.check(
+        points[quality].corr(points["samples"], "spearman") ** 2 > 0.5,
+        "Most of the spread is the sample size.",
+    )
+    ratios = sides.div(sides["(nothing)"], axis=0)
+    book.check(
+        ratios["lr_factor"]["exp_lambda"] > 2 and ratios["samples"]["pl_alpha"] < 0,
+        "It doubles, or flips.",
+    )
 
 # %% [markdown]
 # ## Run it
 #
-# `genmetrics correlate` prints the same ranking in a terminal.
-
-# %% tags=["remove-input"]
-chapter.finish("-p table results.csv -p quality accuracy -p settings rate,width")
+# This writes `report/your_table-report.html`, with each figure and table beside it:
+#
+# ```bash
+# papermill notebooks/your_table.ipynb out.ipynb -p table results.csv -p quality accuracy -p output report
+# ```

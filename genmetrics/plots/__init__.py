@@ -3,6 +3,7 @@
 from genmetrics.plots.curves import lines, tracks
 from genmetrics.plots.densities import spectrum
 from genmetrics.plots.diagram import transformer
+from genmetrics.plots.explorer import explorer_page
 from genmetrics.plots.models import block_map
 from genmetrics.plots.points import scatter
 from genmetrics.plots.rankings import boxes, heat_map, intervals
@@ -11,6 +12,7 @@ from genmetrics.plots.style import panels
 __all__ = [
     "block_map",
     "boxes",
+    "explorer_page",
     "heat_map",
     "intervals",
     "lines",

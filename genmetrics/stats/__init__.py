@@ -2,6 +2,7 @@
 
 from genmetrics.stats.correlation import correlations, oriented, pooled
 from genmetrics.stats.intervals import Estimate, mean, summary
+from genmetrics.stats.ranking import in_groups, rank_metrics
 from genmetrics.stats.runs import (
     around_peak,
     family,
@@ -16,6 +17,7 @@ from genmetrics.stats.runs import (
 from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
 from genmetrics.stats.series import in_series
 from genmetrics.stats.trends import optima, simpson_test
+from genmetrics.tables.results import read_results
 
 __all__ = [
     "Estimate",
@@ -24,6 +26,7 @@ __all__ = [
     "family",
     "final_values",
     "granulated_kendall",
+    "in_groups",
     "in_series",
     "in_slices",
     "in_time",
@@ -32,6 +35,8 @@ __all__ = [
     "optima",
     "oriented",
     "pooled",
+    "rank_metrics",
+    "read_results",
     "regret",
     "seed_agreement",
     "sign_errors",

@@ -1,4 +1,4 @@
-"""A rank correlation over the rows of several runs: its 95% interval, and its mean inside a run."""
+"""A rank correlation over the rows of several runs: its 95% interval, and its value inside each run."""
 
 import math
 
@@ -17,14 +17,14 @@ PAIRWISE = 200  # the longest run for which Kendall's τ is quicker from all pai
 def _effective_rows(x: np.ndarray, y: np.ndarray, runs: np.ndarray) -> float:
     """Kish's effective sample size: the rows if runs do not differ, down to the runs if their rows are all alike.
 
-    A few runs cannot show that runs do not differ, so each counts for at most a row per `FEWEST_RUNS` runs.
+    A few runs cannot show that runs do not differ, so up to ten count as a row each, and n as n/10 rows each at most.
     """
     sizes = np.bincount(runs)
     if sizes.max() == 1:
         return len(runs)
     ranks = (pd.Series(values).rank().to_numpy() - (len(runs) + 1) / 2 for values in (x, y))
     between = max((np.bincount(runs, one) ** 2 / sizes).sum() / (one @ one) for one in ranks)
-    return min(len(runs) / (1 + (sizes @ sizes / len(runs) - 1) * between), len(sizes) ** 2 / FEWEST_RUNS)
+    return min(len(runs) / (1 + (sizes @ sizes / len(runs) - 1) * between), len(sizes) * max(1, len(sizes) / 10))
 
 
 def correlation_interval(x: np.ndarray, y: np.ndarray, runs: np.ndarray, method: str) -> tuple[float, float, float]:
@@ -66,11 +66,11 @@ def _each_row(x: np.ndarray, y: np.ndarray, method: str) -> np.ndarray:
         return sums[0] / np.sqrt(sums[1] * sums[2])
 
 
-def within_runs(x: np.ndarray, y: np.ndarray, runs: np.ndarray, method: str) -> float:
-    """The mean of the runs' own correlations. A run needs three rows, and neither side may be constant in it."""
-    order, sizes, found = np.argsort(runs, kind="stable"), np.bincount(runs), [np.empty(0)]
-    starts = sizes.cumsum() - sizes
+def each_run(x: np.ndarray, y: np.ndarray, runs: np.ndarray, method: str) -> pd.Series:
+    """Each run's own correlation. It is NaN for a run of under three rows, or in which a side is constant."""
+    order, sizes = np.argsort(runs, kind="stable"), np.bincount(runs)
+    starts, found = sizes.cumsum() - sizes, np.full(len(sizes), np.nan)
     for size in np.unique(sizes[sizes >= FEWEST_ROWS]):
         rows = order[starts[sizes == size, None] + np.arange(size)]
-        found.append(_each_row(x[rows], y[rows], method))
-    return float(pd.Series(np.concatenate(found)).mean())
+        found[sizes == size] = _each_row(x[rows], y[rows], method)
+    return pd.Series(found)

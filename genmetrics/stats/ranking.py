@@ -1,19 +1,25 @@
 """`correlate`: how well the metrics in any table rank its models."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from genmetrics.errors import choose
-from genmetrics.stats.rank_intervals import FEWEST_RUNS, correlation_interval, within_runs
+from genmetrics.stats.rank_intervals import FEWEST_RUNS, correlation_interval, each_run
 from genmetrics.stats.ranks import FEWEST_ROWS
 from genmetrics.tables.results import Names, Results, read_results
 
+METHODS = ("spearman", "kendall")
 MEASURED = ["correlation", "low", "high", "n", "within_runs", "runs"]
 RESULT = ["metric", *MEASURED, "kind", "direction", "quality_direction", "note"]
 DIRECTION = {True: "lower is better", False: "higher is better"}
+
+
+def _signed(values: pd.Series, lower_is_better: bool) -> np.ndarray:
+    return -values.to_numpy() if lower_is_better else values.to_numpy()
 
 
 def _measure(x: np.ndarray, y: np.ndarray, runs: np.ndarray | None, method: str) -> tuple[Any, ...]:
@@ -25,7 +31,7 @@ def _measure(x: np.ndarray, y: np.ndarray, runs: np.ndarray | None, method: str)
     if len(x) < FEWEST_ROWS:
         return math.nan, math.nan, math.nan, len(x), math.nan, count, f"fewer than {FEWEST_ROWS} rows with the quality"
     value, low, high = correlation_interval(x, y, codes, method)
-    within = math.nan if runs is None else within_runs(x, y, codes, method)
+    within = math.nan if count in (None, len(x)) else each_run(x, y, codes, method).mean()
     if math.isnan(value):
         note = "the metric or the quality is constant"
     elif count is None:
@@ -37,8 +43,10 @@ def _measure(x: np.ndarray, y: np.ndarray, runs: np.ndarray | None, method: str)
     return value, low, high, len(x), within, count, note
 
 
-def rank_metrics(results: Results, by: list[str], method: str) -> pd.DataFrame:
-    quality = results.numbers[results.quality].to_numpy() * (-1 if results.lower_is_better else 1)
+def rank_metrics(results: Results, by: Sequence[str] = (), method: str = "spearman") -> pd.DataFrame:
+    """The table of `correlate`, for what `read_results` gave. `by` names some of its groups."""
+    method, by = choose("method", method, METHODS), list(by)
+    quality = _signed(results.numbers[results.quality], results.lower_is_better)
     columns = [(*column, results.numbers[column[0]].to_numpy()) for column in results.columns.itertuples()]
     rows = []
     for key, group in results.groups.groupby(by, dropna=False) if by else [((), results.groups)]:
@@ -55,6 +63,22 @@ def rank_metrics(results: Results, by: list[str], method: str) -> pd.DataFrame:
         rows += [row for _, row in sorted(ranked)]
     headings = [f"by_{name}" if name in RESULT else name for name in by]
     return pd.DataFrame(rows, columns=[*headings, *RESULT]).astype({"runs": "Int64"})
+
+
+def in_groups(results: Results, by: Sequence[str], method: str = "spearman", varied: str | None = None) -> pd.DataFrame:
+    """A row per group of `by` and a column per metric: its signed correlation with the quality there.
+
+    A group needs three rows and, if `varied` names one of the other groups, three values of that.
+    """
+    method, groups = choose("method", method, METHODS), results.groups
+    codes = groups.groupby(list(by), dropna=False).ngroup() if by else pd.Series(0, groups.index)
+    enough = groups[varied].groupby(codes).transform("nunique") >= FEWEST_ROWS if varied else codes >= 0
+    quality, found = _signed(results.numbers[results.quality], results.lower_is_better), {}
+    for name, lower in results.columns["lower_is_better"].items():
+        values = _signed(results.numbers[name], lower)
+        rows = enough.to_numpy() & ~np.isnan(values)
+        found[name] = each_run(values[rows], quality[rows], codes.to_numpy()[rows], method)
+    return pd.DataFrame(found).dropna(how="all").sort_index().rename_axis("group")
 
 
 def correlate(
@@ -78,6 +102,6 @@ def correlate(
     `correlation`, from `low` to `high`, pools `n` rows of `runs` runs, and `within_runs` is the mean correlation
     inside a run. `direction` and `quality_direction` say which way each side was taken.
     """
-    method = choose("method", method, ["spearman", "kendall"])
+    method = choose("method", method, METHODS)
     results = read_results(table, quality, lower_is_better=lower_is_better, metrics=metrics, by=by, run=run)
     return rank_metrics(results, list(results.groups), method)

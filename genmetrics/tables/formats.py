@@ -176,7 +176,7 @@ def _document(value: dict[str, Any], anchors: list[str]) -> Any:
     if not parts:
         return list(value.values()) if all(map(str.isdigit, value)) else value
     if anchors and not matching(parts, anchors[0]) and all(isinstance(part, dict) for part in parts.values()):
-        return [{"name": name, **part} for name, part in parts.items()]
+        return [{"name": name, **value[name]} for name in parts]
     if len(parts) == 1 and isinstance(rows := next(iter(parts.values())), list):
         return rows
     return pd.DataFrame({name: pd.Series(part) for name, part in parts.items()}).to_dict("records")

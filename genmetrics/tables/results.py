@@ -1,7 +1,7 @@
 """A user's results, with the role of each column settled."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,11 @@ from genmetrics.tables.numbers import filled, holds_numbers, is_number, parse_co
 from genmetrics.tables.reading import read_table
 
 Names = str | Iterable[str] | None
+SETTINGS = (
+    "corpus", "samples", "lr_factor", "lr", "learning_rate", "width", "depth", "dropout", "seed", "weight_decay",
+    "init_scale", "optimizer", "batch_size", "batch_tokens", "epochs", "head_size", "warmup", "label_smoothing",
+    "vocabulary",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,20 @@ class Results:
     columns: pd.DataFrame  # for each column to rank: `kind`, `lower_is_better` and, if it cannot be read, a `note`
     groups: pd.DataFrame  # the columns to hold fixed
     runs: np.ndarray | None  # a number for each row's run; None in a log whose runs cannot be told apart
-    run_columns: list[str]
     clock: pd.Series | None  # the step or the epoch
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The groups beside the numbers."""
+        return self.groups.join(self.numbers.drop(columns=list(self.groups), errors="ignore"))
+
+    def last(self) -> "Results":
+        """The same with only the latest row of each run."""
+        if self.runs is None or self.clock is None:
+            return self
+        rows = self.clock.groupby(self.runs).idxmax().to_numpy()
+        numbers, groups = (part.iloc[rows].reset_index(drop=True) for part in (self.numbers, self.groups))
+        return replace(self, numbers=numbers, groups=groups, runs=self.runs[rows], clock=None)
 
 
 def _is_metric(name: str) -> bool:
@@ -101,8 +118,12 @@ def read_results(
     metrics: Names = None,
     by: Names = None,
     run: Names = None,
+    find_settings: bool = False,
 ) -> Results:
-    """The table that `correlate` ranks, from the same arguments."""
+    """A table as `correlate` reads it, from the same arguments: its `table`, its `quality` and its `groups`.
+
+    With `find_settings` and no `by`, the groups are the columns that vary and are named like `lr`, `width` or `seed`.
+    """
     table = read_table(table, quality)
     quality = find_column(table, quality)
     groups, asked, run_columns = (
@@ -115,6 +136,9 @@ def read_results(
     )
     if (statistics := summaries.labelled_rows(table, quality)).any():
         table = table[~statistics]
+    if find_settings and by is None:
+        usual = table.loc[filled(table[quality]), logs.named(table, SETTINGS)]
+        groups = [name for name in usual if name != quality and 1 < usual[name].nunique() < len(usual)]
     clocks = logs.clocks(table)
     taken = {quality, *groups, *run_columns, *logs.named(table, logs.RUNS)}
     names = asked or [name for name in table if name not in taken and not is_bookkeeping(name)]
@@ -164,6 +188,5 @@ def read_results(
         columns.assign(note=[notes.get(name, "") for name in names]),
         labels[groups].reset_index(drop=True),
         _run_numbers(labels[run_columns], clock),
-        run_columns,
         None if clock is None else clock.reset_index(drop=True),
     )

@@ -68,14 +68,8 @@ def coverage(kind, method, counts, trials, population=200_000):
 
 
 if __name__ == "__main__":
-    table = pd.concat(
-        {
-            (method, kind): pd.concat(
-                [coverage(kind, method, [4, 5, 6, 8, 10, 20, 50], 1000), coverage(kind, method, [400], 300)]
-            )
-            for method in PEERS
-            for kind in KINDS
-        }
-    )
-    for name in table:
-        print(name, table[name].unstack(sort=False).round(3).to_string(), sep="\n")
+    for method in PEERS:
+        for kind in KINDS:
+            counts = [5, 6, 8, 12, 20, 50] + [400] * (not kind.startswith("runs"))
+            found = coverage(kind, method, counts, trials=400, population=50_000)
+            print(method, kind, found.T.round(3).to_string(), sep="\n", flush=True)

@@ -108,7 +108,7 @@ def test_a_perfect_order_is_doubted():
         ("unrelated", "spearman", 10, 1.5),
         ("ties", "kendall", 20, 0.6),
         ("runs that differ", "spearman", 8, 1.5),
-        ("runs with their own trends", "spearman", 6, 1.4),
+        ("runs with their own trends", "spearman", 6, 1.5),
         ("fan", "spearman", 400, 0.25),
     ],
 )

@@ -1,0 +1,88 @@
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+
+import genmetrics
+from genmetrics import book, stats
+
+HOSTILE = "=<script>alert(1)</script> $x^$"
+
+
+def test_the_report_finds_a_paradox_and_keeps_names_as_text(run, rng):
+    group, within = np.arange(60) // 20, np.arange(60) % 20
+    table = pd.DataFrame(
+        {"$g$": group, "rate": within, HOSTILE: 40 * group - within, "Error": 40 * group + within + rng.random(60)}
+    )
+    table.to_csv("t.csv", sep=";", decimal=",", index=False)
+    shown = run("your_table", table="t.csv", quality="error", settings="$g$,rate", output="report")
+    report = Path("report/your_table-report.html").read_text("utf-8")
+    for page in (shown, report):
+        assert "<script" not in page and f"$g$ the trend reverses</strong> for {HOSTILE}" in html.unescape(page)
+    assert report.index("trend reverses") < report.index("<img") and report.count('<img src="data:') == 4
+    assert list(pd.read_csv("report/your_table-simpson.csv")["paradox"]) == [True, False]
+
+
+@pytest.fixture
+def log(rng):
+    """Twelve runs on a grid, in which a lower `pl_alpha` means a better run and a worse epoch."""
+    table = pd.MultiIndex.from_product([[1, 2, 4, 8], [32, 64, 128], [3, 1, 2]], names=["LR", "width", "epoch"])
+    table = table.to_frame(index=False).assign(run=np.arange(36) // 3)
+    level = rng.normal(size=12).repeat(3)
+    return table.assign(loss=level - table["epoch"] / 1000, pl_alpha=level + table["epoch"] / 1000)
+
+
+def test_slices_take_the_last_row_of_each_run(log):
+    results = stats.read_results(log, "loss", metrics="pl_alpha", find_settings=True)
+    assert list(results.groups) == ["LR", "width"]
+    assert list(results.last().table["loss"]) == list(log["loss"][log["epoch"] == 3])
+    assert list(stats.in_groups(results.last(), ["width"], varied="LR")["pl_alpha"]) == pytest.approx([1, 1, 1])
+    assert stats.in_groups(results, ["LR", "width"], varied="LR").empty
+
+
+def test_findings(log):
+    def findings(table):
+        found = book.table_findings(genmetrics.correlate(table, "loss"), "loss", pd.DataFrame())
+        return "\n".join(map(" ".join, found))
+
+    assert re.search("best metric is pl_alpha.*inside a run −1.00.*36 rows of 12 runs", findings(log), re.DOTALL)
+    assert re.search("No metric clearly.*wrong way: pl_alpha", findings(log.assign(pl_alpha=-log["loss"])), re.DOTALL)
+    assert "cannot show" in findings(log[:9]) and "Nothing could be ranked" in findings(log[:2])
+
+
+def test_the_manuals_training_recipes(run, root):
+    loop, callback = re.findall(r"```python\n(.*?)```", (root / "book/manual/tables.md").read_text("utf-8"), re.DOTALL)
+    torch.manual_seed(0)
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=20, n_embd=16, n_head=2, n_layer=1))
+    tokens, optimizer = torch.randint(20, (8, 6)), torch.optim.Adam(model.parameters(), 0.003)
+
+    def train_one_epoch(model):
+        optimizer.zero_grad()
+        model(tokens, labels=tokens).loss.backward()
+        optimizer.step()
+
+    def evaluate(model):
+        return model(tokens, labels=tokens).loss.item()
+
+    exec(loop, {"model": model, "name": "a", "epochs": 4, "train_one_epoch": train_one_epoch, "evaluate": evaluate})
+    assert set(genmetrics.correlate("metrics.csv", "val_loss", metrics="pl_alpha,epoch")["n"]) == {4}
+
+    data = [{"input_ids": row, "labels": row} for row in tokens]
+    arguments = transformers.TrainingArguments(
+        "run", eval_strategy="epoch", logging_steps=1, num_train_epochs=5, use_cpu=True, report_to=[]
+    )
+    trainer = transformers.Trainer(model, arguments, train_dataset=data, eval_dataset=data)
+    exec(callback, {"trainer": trainer})
+    trainer.train()
+    last = pd.read_csv("metrics.csv")["pl_alpha"].iloc[-1]
+    assert last == pytest.approx(genmetrics.analyze(model).summary["pl_alpha"])
+    assert "5 rows of 1 run." in run("your_table", table="metrics.csv", quality="val_loss")
+
+    trainer.save_state()
+    found = genmetrics.correlate("run/trainer_state.json", "eval_loss", metrics="loss,grad_norm,step")
+    assert list(found["n"]) == [5, 5, 5] and list(found["runs"]) == [1, 1, 1]

@@ -31,7 +31,8 @@ from genmetrics import book, plots
 study = book.start("scorecard", output, study, metrics=metrics, extra=extra)
 runs = genmetrics.load_study(study or "main")
 target = book.target(target, runs)
-book.evidence(runs, genmetrics.load_pretrained())
+further = [] if study else [genmetrics.load_study("interventions")]
+book.evidence(runs, *further, genmetrics.load_pretrained())
 
 # %% [markdown]
 # ## Every metric in every situation
@@ -65,8 +66,9 @@ book.figure("all", card)
 # that most plainly in the two halves of the rate: a metric that is purple below the best rate is orange above it.
 #
 # The columns for {term}`weight decay`, initial scale, optimiser and equal steps come from three further
-# [studies](../book/manual/studies.md#the-books-studies), and appear as their runs are stored. Until those are complete,
-# read them as provisional. The pretrained column rests on a [handful of series](huggingface_series.ipynb).
+# [studies](../book/manual/studies.md#the-books-studies), and appear as their runs are stored. The note at the top says
+# how many runs stand behind them, and until the studies are complete they are provisional. The pretrained column rests
+# on a [handful of series](huggingface_series.ipynb).
 
 # %% [markdown]
 # ## Does anything beat the guess?

@@ -270,6 +270,18 @@ card("alpha_beats_beta_in_time")
 # It holds only under the papers' convention, which pins β at its limit in most fits. Under `textbook` the difference
 # vanishes.
 
+# %% [markdown] tags=["finding"]
+# ## Our own predictions
+#
+# In all the runs above the norm grows with every epoch, so they cannot show whether a metric follows quality or the
+# norm. Three further [studies](../book/manual/studies.md#the-books-studies) pull the two apart. A pilot of ten runs
+# suggested these predictions for them, and we fixed a rule for each before the first of their runs started. A verdict
+# needs all three seeds.
+
+# %% tags=["finding"]
+if not study:
+    book.verdicts(claims.judge(claims.names("prediction")), brief=True)
+
 # %% tags=["remove-cell"]
 if book.findings():
     words = [one.verdict for one in judged.values()]

@@ -141,27 +141,31 @@ def _details(judged: Verdict) -> str:
     return _html(shown, markup={"verdict": _badge}) if rows else "<p>These runs give no estimate.</p>"
 
 
+def _link(one: Verdict, text: object) -> str:
+    return f'<a href="verdicts.html#claim-{one.number}">{text}</a>' if one.kind == "claim" else str(text)
+
+
+def _card(one: Verdict) -> str:
+    title, source = _link(one, f"{one.kind.capitalize()} {one.number}"), f"({one.source})" * bool(one.source)
+    return (
+        f'<div class="claim"><p><strong>{title}.</strong> {one.text} {source} {_badge(one.verdict)} '
+        f"<small>{'; '.join(one.remarks)}</small></p><details><summary>Rule and estimates</summary>"
+        f"<p>{one.statistic}</p>{_details(one)}</details></div>"
+    )
+
+
 def verdicts(judged: Mapping[str, Verdict], brief: bool = False) -> None:
     """Show what `claims.judge` gave: a card for each, with its rule and estimates, or with `brief` one table."""
-    rows = []
-    for one in judged.values():
-        link = f'<a href="verdicts.html#claim-{one.number}">{{}}</a>' if one.kind == "claim" else "{}"
-        remarks = "; ".join(one.remarks)
-        rows.append((link.format(one.number), one.text, f"{_badge(one.verdict)}<br><small>{remarks}</small>"))
-        if not brief:
-            display(HTML(
-                f'<div class="claim"><p><strong>{link.format(f"{one.kind.capitalize()} {one.number}")}.</strong> '
-                f"{one.text} {f'({one.source})' * bool(one.source)} {_badge(one.verdict)} <small>{remarks}</small></p>"
-                f"<details><summary>Rule and estimates</summary><p>{one.statistic}</p>{_details(one)}</details></div>"
-            ))  # fmt: skip
-    if brief:
-        plain = [(one.number, name, one.text, one.verdict, "; ".join(one.remarks)) for name, one in judged.items()]
-        save(
-            "verdicts.csv",
-            to_csv(pd.DataFrame(plain, columns=["number", "rule", "text", "verdict", "remarks"])).encode(),
-        )
-        display(
-            HTML(
-                _html(pd.DataFrame(rows, columns=["", "what is claimed", "verdict"]), markup={"": str, "verdict": str})
-            )
-        )
+    if not brief:
+        return display(*(HTML(_card(one)) for one in judged.values()))
+    plain = pd.DataFrame(
+        [(one.kind, one.number, name, one.text, one.verdict, "; ".join(one.remarks)) for name, one in judged.items()],
+        columns=["kind", "number", "rule", "text", "verdict", "remarks"],
+    )
+    save("verdicts.csv" if "claim" in set(plain["kind"]) else "predictions.csv", to_csv(plain).encode())
+    shown = {
+        "": [_link(one, one.number) for one in judged.values()],
+        "what is claimed": plain["text"],
+        "verdict": plain["verdict"].map(_badge) + "<br><small>" + plain["remarks"] + "</small>",
+    }
+    display(HTML(_html(pd.DataFrame(shown), markup={"": str, "verdict": str})))

@@ -62,7 +62,7 @@ def _family_readings(
         yield Finding(part, f"{rule}, learned sign", lead(with_learned_signs(found, clusters), *families, clusters))
 
 
-@claim(1, "E-TPL fits better than a power law where α > 4.", "Fig. 1")
+@claim(1, "E-TPL fits better than a power law where α > 4.", "paper Fig. 1")
 def truncation_fits_better(likelihood_ratios: pd.DataFrame) -> Findings:
     """The share of matrices with α > 4 in which a likelihood-ratio test at a common xmin rejects the power law at 5%,
     among 400 matrices drawn from the runs."""
@@ -72,7 +72,7 @@ def truncation_fits_better(likelihood_ratios: pd.DataFrame) -> Findings:
         yield Finding("share that favours E-TPL", reading, share, above=0.5, counts=bool(trained))
 
 
-@claim(2, "Among the best models of each sample size, the shape metrics fall as BLEU rises.", "Fig. 2")
+@claim(2, "Among the best models of each sample size, the shape metrics fall as BLEU rises.", "paper Fig. 2")
 def best_models_have_heavy_tails(main: pd.DataFrame) -> Findings:
     """The rank correlation across the optima of the sample sizes, signed, and averaged over the six shape metrics."""
     one_width = at_commonest(final_values(main), "width")
@@ -95,7 +95,7 @@ def best_models_have_heavy_tails(main: pd.DataFrame) -> Findings:
         yield Finding("correlation among the optima", rule, found)
 
 
-@claim(3, "e_tpl_lambda tracks BLEU in training, and tells overfitting from underfitting.", "Fig. 3")
+@claim(3, "e_tpl_lambda tracks BLEU in training, and tells overfitting from underfitting.", "paper Fig. 3")
 def lambda_tracks_training(thesis: pd.DataFrame, seeds: pd.DataFrame) -> Findings:
     """Its mean correlation with BLEU over the epochs of a run; and, among the runs whose BLEU ends more than two
     deviations of seed noise under its best three epochs, the share in which λ has risen since those epochs."""
@@ -110,19 +110,19 @@ def lambda_tracks_training(thesis: pd.DataFrame, seeds: pd.DataFrame) -> Finding
         yield Finding("rises when BLEU falls", rule, _over_runs(risen, SHARE), above=0.5)
 
 
-@claim(4, "In time, shape metrics predict quality better than scale metrics.", "Fig. 4a")
+@claim(4, "In time, shape metrics predict quality better than scale metrics.", "paper Fig. 4a")
 def shape_leads_in_time(main: pd.DataFrame) -> Findings:
     """The shape family's mean correlation with BLEU over the epochs of a run, less the scale family's."""
     yield from _family_readings("shape − scale", main, lambda rows: in_time(rows, SHAPE + SCALE, BLEU), (SHAPE, SCALE))
 
 
-@claim(5, "In time, scale metrics predict the generalization gap better.", "Fig. 4b")
+@claim(5, "In time, scale metrics predict the generalization gap better.", "paper Fig. 4b")
 def scale_follows_gap_in_time(main: pd.DataFrame) -> Findings:
     """The scale family's mean correlation with the gap over the epochs of a run, less the shape family's."""
     yield from _family_readings("scale − shape", main, lambda rows: in_time(rows, SHAPE + SCALE, "gap"), (SCALE, SHAPE))
 
 
-@claim(6, "Shape metrics lead when the rate, the width or the sample size varies.", "Fig. 9a-c")
+@claim(6, "Shape metrics lead when the rate, the width or the sample size varies.", "paper Fig. 9a-c")
 def shape_leads_across_settings(main: pd.DataFrame) -> Findings:
     """The shape family's mean correlation with BLEU in a slice, less the scale family's. For width, stable_rank and
     e_tpl_beta are left out, as in the paper."""
@@ -135,7 +135,7 @@ def shape_leads_across_settings(main: pd.DataFrame) -> Findings:
             yield Finding(name, "untrained", lead(correlate(runs.untrained(main)), shape, SCALE, GRID), counts=False)
 
 
-@claim(7, "Normalising by the sample size helps the scale metrics.", "Fig. 9d")
+@claim(7, "Normalising by the sample size helps the scale metrics.", "paper Fig. 9d")
 def normalising_helps(main: pd.DataFrame) -> Findings:
     """The gain in mean correlation with BLEU across sample sizes, over the scale metrics that are normalised."""
     final, names = final_values(main), [name for name in SCALE if METRICS[name].normalised]
@@ -143,7 +143,7 @@ def normalising_helps(main: pd.DataFrame) -> Findings:
     yield Finding("normalised − plain", "", mean(gain.mean(axis=1), beside("samples")))
 
 
-@claim(8, "Across settings, scale metrics follow the gap better than BLEU.", "Fig. 10")
+@claim(8, "Across settings, scale metrics follow the gap better than BLEU.", "paper Fig. 10")
 def scale_follows_gap_across_settings(main: pd.DataFrame) -> Findings:
     """The scale family's mean correlation with the gap in a slice, less that with BLEU; normalised for sample size."""
     final = final_values(main)
@@ -153,7 +153,7 @@ def scale_follows_gap_across_settings(main: pd.DataFrame) -> Findings:
         yield Finding(name, "", mean(gain.mean(axis=1), beside(setting)))
 
 
-@claim(9, "Too-large learning rates produce Simpson's paradox.", "Fig. 7")
+@claim(9, "Too-large learning rates produce Simpson's paradox.", "paper Fig. 7")
 def large_rates_reverse_trends(usual_rates: pd.DataFrame, large_rates: pd.DataFrame) -> Findings:
     """Of the six shape metrics, grouped by rate and by sample size, the share whose pooled trend is opposite to the
     trend within groups: with the too-large rates, less without them. The rates are what is compared, so only
@@ -169,7 +169,7 @@ def large_rates_reverse_trends(usual_rates: pd.DataFrame, large_rates: pd.DataFr
         yield Finding("more reversals", rule, found)
 
 
-@claim(10, "Depth hardly changes BLEU, yet the product metrics grow with it.", "Fig. 8c; thesis Fig. 4.9")
+@claim(10, "Depth hardly changes BLEU, yet the product metrics grow with it.", "paper Fig. 8c; thesis Fig. 4.9")
 def depth_moves_only_products(main: pd.DataFrame) -> Findings:
     """The change in BLEU along a least-squares line from the shallowest to the deepest model of a slice, against a
     margin of one point; and the mean rank correlation of the two product metrics with depth."""
@@ -183,7 +183,7 @@ def depth_moves_only_products(main: pd.DataFrame) -> Findings:
     yield Finding("products grow", "", _over_runs(growth.mean(axis=1), CORRELATION), above=0.5)
 
 
-@claim(11, "On pretrained series shape beats scale, and the power law beats E-TPL.", "Fig. 11a")
+@claim(11, "On pretrained series shape beats scale, and the power law beats E-TPL.", "paper Fig. 11a")
 def shape_leads_on_pretrained(pretrained: pd.DataFrame) -> Findings:
     """Differences of mean correlation with the listed order, per series of the paper's: shape (less stable_rank)
     against the scale metrics that need only the weights, and the two power-law metrics against the three E-TPL ones."""
@@ -196,7 +196,9 @@ def shape_leads_on_pretrained(pretrained: pd.DataFrame) -> Findings:
 
 
 @claim(
-    12, "On the smaller BERTs the E-TPL KS distance is right in width and depth, and λ is wrong in depth.", "Fig. 11b-c"
+    12,
+    "On the smaller BERTs the E-TPL KS distance is right in width and depth, and λ is wrong in depth.",
+    "paper Fig. 11b-c",
 )
 def smaller_berts(pretrained: pd.DataFrame, noise_berts: pd.DataFrame) -> Findings:
     """The mean signed correlation with width at a fixed depth, and with depth at a fixed width."""
@@ -212,7 +214,7 @@ def smaller_berts(pretrained: pd.DataFrame, noise_berts: pd.DataFrame) -> Findin
             yield Finding(part, reading, found, *bounds, counts=table is not noise_berts)
 
 
-@claim(13, "The 10th-percentile margin stays negative.", "Fig. 12")
+@claim(13, "The 10th-percentile margin stays negative.", "paper Fig. 12")
 def margin_stays_negative(main: pd.DataFrame) -> Findings:
     """The share of runs whose margin is negative at every epoch."""
     highest = runs.trained(main).groupby(["run", *SETTINGS])["margin"].max()
@@ -261,7 +263,7 @@ def beta_ranks_the_best(large_rates: pd.DataFrame) -> Findings:
         yield Finding("opposite trends", rule, resamples.estimate(-beta * alpha, CORRELATION))
 
 
-@claim(16, "In time, pl_alpha beats e_tpl_beta.", "thesis Fig. 4.2; Fig. 4a has the reverse")
+@claim(16, "In time, pl_alpha beats e_tpl_beta.", "thesis Fig. 4.2; paper Fig. 4a has the reverse")
 def alpha_beats_beta_in_time(thesis: pd.DataFrame) -> Findings:
     """The difference of their mean correlations with BLEU over the epochs of a run."""
     for rule in FIT_RULES:

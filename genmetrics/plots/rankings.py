@@ -105,5 +105,5 @@ def heat_map(
         if len(names) > 7:  # no room for the leading zero
             text = text.replace("0.", ".").replace("1.0", "1") if abs(value) <= 1 and digits == 1 else text
         ax.text(column, row, text, ha="center", va="center", fontsize=8.5, color="white" if dark else INK)
-    figure.colorbar(image, ax=ax, label=title, ticks=MaxNLocator(4), location="top", shrink=0.8, aspect=35, pad=0.01)
+    figure.colorbar(image, ax=ax, label=title, ticks=MaxNLocator(2), location="top", shrink=0.8, aspect=35, pad=0.01)
     return ax

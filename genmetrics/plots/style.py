@@ -22,6 +22,7 @@ FAMILY_COLOURS = {
     "yours": "#009E73",
 }
 DISTINCT = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222"]
+NARROW_TICKS, SUPERSCRIPTS = ["1.5", "2.0", "3.0", "4.0", "6.0"], str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 INK, FAINT = "#222222", "#c4c4c4"
 WIDTH = 5.2  # inches; across a phone 390 pixels wide, 9-point text is then over 9 pixels high
 OURS = "genmetrics"  # the label of a figure that `panels` made, whose size and legend a plot may set
@@ -134,9 +135,13 @@ def log_axis(axes: Axes, which: str) -> None:
 
     def minor(value: float, _: int) -> str:
         low, high = sorted(axis.get_view_interval())
-        return f"{value:g}" if high / low < 30 and f"{value:.0e}"[0] in ("25" if high / low > 4 else "2346") else ""
+        lead = f"{value:.1e}"[:3]
+        return f"{value:g}" if high / low < 30 and lead in (["2.0", "5.0"] if high / low > 4 else NARROW_TICKS) else ""
 
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    def major(value: float, _: int) -> str:
+        return f"{value:g}" if 1e-3 <= value <= 1e3 else "10" + str(round(math.log10(value))).translate(SUPERSCRIPTS)
+
+    axis.set_major_formatter(FuncFormatter(major))
     axis.set_minor_formatter(FuncFormatter(minor))
 
 

@@ -36,7 +36,8 @@ def page_cells(notebook: Any, name: str, results: Path, repository: str) -> list
     """`results` is the folder of the saved figures, as seen from the notebook."""
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     keep_findings = any(_marks(output).get("findings") for output in outputs)
-    cells, drawn = [], []
+    cells: list[Any] = []
+    drawn: list[Any] = []  # the figures of the cell before
     for cell in notebook.cells:
         tags = cell.metadata.get("tags", [])
         if "injected-parameters" in tags or ("finding" in tags and not keep_findings):

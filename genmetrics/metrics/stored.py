@@ -35,8 +35,10 @@ def describe(spectra: pd.DataFrame, *, convention: str = "published", xmin: str 
 
 def functions_in(extra: Extra | None) -> Functions:
     """A dictionary of functions as it is, or the public functions that a reader's Python file defines."""
-    if not extra or isinstance(extra, Mapping):
-        return dict(extra or {})
+    if isinstance(extra, Mapping):
+        return dict(extra)
+    if not extra:
+        return {}
     if not Path(extra).is_file():
         raise InputError(f"There is no file {extra}; `extra` names a Python file that defines your metrics.")
     defined = runpy.run_path(str(extra), run_name="extra")
@@ -50,7 +52,8 @@ def functions_in(extra: Extra | None) -> Functions:
 
 def _values(name: str, function: Callable[..., float], spectra: pd.DataFrame, keys: list[str]) -> list[float]:
     wanted = {"role", "shape"} & set(inspect.signature(function).parameters if inspect.isfunction(function) else ())
-    roles, values = roles_of(list(spectra["layer"].unique())), []
+    roles = roles_of(list(spectra["layer"].unique()))
+    values: list[float] = []
     for matrix in spectra.itertuples():
         known: dict[str, Any] = {
             "role": getattr(matrix, "role", roles[matrix.layer]),

@@ -150,7 +150,7 @@ def legend(ax: Axes, title: str = "") -> None:
     figure: Any = ax.figure
     ours = figure.get_label() == OURS
     entries = {
-        artist.get_label(): artist
+        str(artist.get_label()): artist
         for one in (figure.axes if ours else [ax])
         for artist in one.get_legend_handles_labels()[0]
     }
@@ -165,7 +165,7 @@ def legend(ax: Axes, title: str = "") -> None:
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
     figure.legend(
         entries.values(), labels, title=title or None, loc="outside upper center", ncols=columns,
-        columnspacing=1.0, handletextpad=0.4, handlelength=1.5,
+        markerscale=1.5, columnspacing=1.0, handletextpad=0.4, handlelength=1.5,
     )  # fmt: skip
 
 

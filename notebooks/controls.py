@@ -10,13 +10,15 @@
 # # Is it shape, or size?
 
 # %% [markdown] tags=["finding"]
-# **Mostly size.** The papers' two best "shape" metrics change when the weights are merely multiplied by a number.
-# Divide the size of the weights out, and in our runs `exp_lambda` falls from {glue:text}`exp_lambda` to
-# {glue:text}`exp_lambda_scaled`. What is left of shape is weak and uneven: right in most runs, and backwards in many.
+# **For the paper's best metric, mostly size.** Its two best "shape" metrics change when the weights are merely
+# multiplied by a number. Divide the size of the weights out, and in our runs `exp_lambda` falls from
+# {glue:text}`exp_lambda` to {glue:text}`exp_lambda_scaled`. Metrics of pure shape do follow training closely at low
+# learning rates, and lose it at high ones.
 
 # %% [markdown]
-# The papers conclude that the shape of a {term}`spectrum` says more than its size. But their two best metrics are rates
-# $\lambda$ in $e^{-\lambda x}$, and a rate has units. Multiply a matrix by $c$ and every eigenvalue grows by $c^2$, so
+# The papers conclude that the shape of a {term}`spectrum` says more than its size. But the two best metrics of
+# {cite:t}`yang2022` are rates $\lambda$ in $e^{-\lambda x}$, and a rate has units. Multiply a matrix by $c$ and every
+# eigenvalue grows by $c^2$, so
 #
 # $$ \lambda(cW) = \lambda(W) / c^2 , $$ (eq-units)
 #
@@ -70,16 +72,17 @@ book.table("rescaled", moved[~np.isclose(moved["ratio"], 1)].rename_axis("metric
 
 # %% [markdown] tags=["finding"]
 # Not a word of the translations has changed, yet `exp_lambda` is {glue:text}`ratio` times what it was. By the paper's
-# reading we have just ruined the model. The table lists every metric that moved. The exponents, the KS distances and
-# the stable rank did not, so those do measure shape. The logarithms of norms are missing only because the factors $c$
-# and $1/c$ cancel.
+# reading we have just ruined the model. The table lists those of `analyze`'s default metrics that moved. The exponents,
+# the KS distances, `stable_rank` and `mp_softrank` did not, so those do measure shape. The logarithms of norms are
+# missing only because the factors $c$ and $1/c$ cancel.
 
 # %% [markdown]
 # ## The rates without their units
 #
 # Equation {eq}`eq-units` suggests the cure: multiply each matrix's λ by its mean eigenvalue. That removes the size of
 # the weights and leaves the shape, and gives the two `_scaled` metrics. A name that ends in `_median` starts the
-# {term}`tail` at the median eigenvalue, which is steadier than the papers' rule.
+# {term}`tail` at the median eigenvalue, which is steadier than the papers' rule. Three metrics that never had units
+# join them.
 
 # %%
 rates = [
@@ -88,7 +91,8 @@ rates = [
     for units in ("", "_scaled")
     for rule in ("", "_median")
 ]
-rho = stats.in_time(runs, [*rates, "hill_alpha", "step", "larger_norm"], target)
+unitless = ["mp_softrank", "stable_rank", "hill_alpha"]
+rho = stats.in_time(runs, [*rates, *unitless, "step", "larger_norm"], target)
 plots.boxes(rho)
 book.figure("scaled", rho)
 
@@ -101,37 +105,64 @@ book.figure("scaled", rho)
 # and `e_tpl_lambda` from {glue:text}`e_tpl_lambda` to {glue:text}`e_tpl_lambda_scaled`. The steadier fit makes the
 # point more sharply. With its units, `exp_lambda_median` scores {glue:text}`exp_lambda_median`, which is the norm's own
 # score in all but name. Without them it scores {glue:text}`exp_lambda_scaled_median`, about the same as `hill_alpha`,
-# the simplest measure of a tail that there is. That much is what shape knows about time in these runs, and the long
-# bars show how little it can be counted on in any one of them.
+# the simplest measure of a tail that there is.
+#
+# Size is not the whole story, though. `mp_softrank`, which says how far the largest eigenvalue has pulled away from the
+# rest, has no units and scores {glue:text}`mp_softrank_ci`. Its bar is long, like those of the other unitless metrics,
+# and the learning rate explains why.
+
+# %%
+four = ["exp_lambda", "exp_lambda_scaled_median", "mp_softrank", "stable_rank"]
+by_rate = rho[four].groupby("lr_factor").mean().reset_index()
+by_rate = by_rate.melt("lr_factor", var_name="metric", value_name="correlation")
+plots.lines(by_rate, "lr_factor", "correlation", by="metric", log="x")
+book.figure("by-rate", by_rate)
+
+# %% [markdown] tags=["caption"]
+# **Pure shape follows training at low rates; at high rates only the metric with units does.** The mean correlation in
+# time with quality, among the runs of each learning rate.
+
+# %% [markdown] tags=["finding"]
+# Up to a rate factor of 0.5, `mp_softrank` scores {glue:text}`softrank_low`, as well as the clock. From 1 up it scores
+# {glue:text}`softrank_high` ({numref}`controls-by-rate`). `exp_lambda` goes the other way, because a high rate makes
+# the weights grow fast. So the theory's picture, of a tail that grows as the model learns, is true of gentle training.
+# λ owes its lead to the runs in which it is not.
 
 # %% [markdown]
 # ## With the norm held fixed
 #
 # Within a run the norm is little more than the epoch, so nothing is left once it is held fixed. Across runs there is
-# room. We pool all the runs at their last epoch, and ask by a *partial* correlation what a metric knows about quality
-# that `log_norm` does not.
+# room. We pool the runs of each width and depth at their last epoch, and ask by a *partial* correlation what a metric
+# knows about quality that `log_norm` does not.
 
 # %%
 last = stats.trained(runs).query("epoch == epochs and status == 'complete'")
-names = [*metrics, "step", "parameters", "val_loss"]
-clusters = ["samples", "lr_factor"]
+names = [*metrics, "step", "val_loss"]
+
+
+def across_runs(runs, held):
+    return stats.pooled(runs, names, target, clusters=[], held=held)["value"][names]
+
+
 found = {
-    "norm held fixed": stats.pooled(last, names, target, clusters, held="log_norm"),
-    "plain": stats.pooled(last, names, target, clusters),
+    title: last.groupby(["width", "depth"]).apply(across_runs, held)
+    for title, held in {"norm held fixed": "log_norm", "plain": None}.items()
 }
 for ax, table in zip(plots.panels(found, sharey=True), found.values()):
-    plots.intervals(table, ax=ax)
+    plots.boxes(table, ax=ax)
 book.figure("partial", found)
 
 # %% [markdown] tags=["caption"]
-# **With the norm held fixed, every metric falls to about zero.** The partial and the plain
-# correlation with quality across all runs, with 95% intervals.
+# **With the norm held fixed every metric averages about zero.** The partial and the plain
+# correlation with quality across sample sizes and rates. A dot is the mean over the architectures, a bar holds half of
+# them and a line 90%.
 
 # %% [markdown] tags=["finding"]
-# The dots in the left panel of {numref}`controls-partial` stand in a line at zero. The best metric keeps
-# {glue:text}`partial_best_ci`. It is not that the norm leaves nothing to know, for the number of steps keeps
-# {glue:text}`partial_step`. With only five sample sizes the intervals are wide, so a signal in the shape is not ruled
-# out. We see no sign of one.
+# The shape metrics start with a modest signal, in the right panel of {numref}`controls-partial`, and the norm accounts
+# for it: `exp_lambda` keeps {glue:text}`partial_lambda` and `mp_softrank` {glue:text}`partial_softrank`. Beware of a
+# test on one architecture, for the latter ranges from {glue:text}`partial_low` to {glue:text}`partial_high` among our
+# nine. The number of steps keeps {glue:text}`partial_step`: across these runs the norm mostly reflects the rate, so
+# holding it fixed leaves the amount of data to be known.
 
 # %% [markdown]
 # ## What noise scores
@@ -155,11 +186,12 @@ book.figure("untrained", by_state)
 
 # %% [markdown] tags=["finding"]
 # On untrained weights `e_tpl_ks_distance` scores {glue:text}`untrained_ks`, against {glue:text}`trained_ks` after
-# training ({numref}`controls-untrained`). It predicts the quality of a model that does not exist yet. The reason is
-# dull: a {term}`KS distance` shrinks as the sample grows, and a wider matrix has more eigenvalues.
+# training ({numref}`controls-untrained`). It predicts the quality of a model that does not exist yet. (`mp_softrank` is
+# the exception: it points the other way until it is trained.) The reason is dull: a {term}`KS distance` shrinks as the
+# sample grows, and a wider matrix has more eigenvalues.
 
 # %% [markdown]
-# You need no model to see it. Here are matrices of pure Gaussian noise.
+# You need no model to see the width in a metric. Here are matrices of pure Gaussian noise.
 
 # %%
 rng, noise = np.random.default_rng(0), {}
@@ -171,16 +203,17 @@ noise = pd.DataFrame(noise).loc[stats.family("shape")]
 book.table("noise", noise.rename_axis("metric, at width"), ".3g")
 
 # %% [markdown] tags=["finding"]
-# Read along the rows for λ: by the paper's rule, the widest noise is much the best model.
+# The KS distances creep down as the width grows, and both λ halve at every step. By the paper's rule, the widest noise
+# is much the best model.
 #
-# **What to do.** Never compare a metric between models of different sizes, and never compare λ between models whose
-# weights differ in size. If it is the shape that you are after, use `hill_alpha` or a `_scaled` rate. Whether a change
-# of shape can be trusted either is the subject of [](fooling.ipynb).
+# **What to do.** A difference in a metric between models of different dimensions is mostly the dimensions, and a
+# difference in λ is mostly the norm. If it is the shape that you are after, use a metric without units, such as
+# `mp_softrank` or `hill_alpha`. Whether a change of shape can be trusted either is the subject of [](fooling.ipynb).
 
 # %% tags=["remove-cell"]
 if book.findings():
-    scores = stats.summary(rho, clusters)
-    book.quote(**{name: scores.loc[name] for name in rates})
+    scores = stats.summary(rho, ["samples", "lr_factor"])
+    book.quote(**{name: scores.loc[name] for name in rates + unitless})
     book.check(
         rho["exp_lambda_scaled"].mean() < rho["exp_lambda"].mean() / 2, "Mostly size."
     )
@@ -192,11 +225,17 @@ if book.findings():
         ".1f", genmetrics.load_study("reference"), ratio=moved["ratio"]["exp_lambda"]
     )
     held = found["norm held fixed"]
-    book.quote(
-        partial_best=held.loc[held["value"][metrics].idxmax()],
-        partial_step=held.loc["step"],
+    kept, (low, high) = held.mean(), held["mp_softrank"].agg(["min", "max"])
+    book.quote(partial_lambda=kept["exp_lambda"], partial_step=kept["step"])
+    book.quote(partial_softrank=kept["mp_softrank"], partial_low=low, partial_high=high)
+    book.check(kept[metrics].abs().max() < 0.25, "Every metric averages about zero.")
+    rate = rho.index.get_level_values("lr_factor")
+    low, high = (
+        rho["mp_softrank"][rate <= 0.5].mean(),
+        rho["mp_softrank"][rate >= 1].mean(),
     )
-    book.check(held["value"][metrics].abs().max() < 0.15, "Every metric falls to zero.")
+    book.quote(softrank_low=low, softrank_high=high)
+    book.check(low > 0.9 and high < 0.4, "Pure shape follows training at low rates.")
     ks = {
         f"{state}_ks": table["e_tpl_ks_distance"].mean()
         for state, table in by_state.items()

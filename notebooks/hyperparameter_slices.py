@@ -72,12 +72,13 @@ book.figure("rate", by_rate)
 # vary the rate. A dot is the mean, a bar holds half of the slices and a line 90%. Compare the paper's Figs. 9a and 10a.
 
 # %% [markdown] tags=["finding"]
-# The leader in {numref}`hyperparameter_slices-rate`, `pacbayes_mag_orig`, needs training data. The best from the
+# The best metric in {numref}`hyperparameter_slices-rate`, `pacbayes_mag_orig`, needs training data. The best from the
 # weights alone is `pl_ks_distance`, at {glue:text}`rate_best_ci`. "A higher rate is better" scores
 # {glue:text}`rate_guess`. This is not for want of an order to find: two seeds of the same slice agree at
 # {glue:text}`rate_seeds`.
 #
-# The bars are long for a reason. Let us cut each slice at its best rate.
+# The bars are long for a reason. Let us cut the slices at the best rate. Above it a higher rate is worse, so the guess
+# must fail there. The question is whether any metric notices.
 
 # %%
 sides = dict(zip(["up to the best", "from the best on"], stats.around_peak(final)))
@@ -91,14 +92,14 @@ for ax, found in zip(plots.panels(by_side, sharey=True), by_side.values()):
 book.figure("around-peak", by_side)
 
 # %% [markdown] tags=["caption"]
-# **Every metric that is right below the best rate is wrong above it.** The same slices, on either side of the rate with
-# the best validation BLEU. A side needs three runs.
+# **Every metric that is right below the best rate is wrong above it.** The same slices, on either side of the rate that
+# is best in the other slices. A side needs three runs.
 
 # %% [markdown] tags=["finding"]
-# The two panels of {numref}`hyperparameter_slices-around-peak` are mirror images. A higher rate makes larger weights
-# and heavier tails whether or not it makes a better model, so most shape metrics always ask for more, and the norms
-# always ask for less. Even `pl_ks_distance` scores {glue:text}`ks_above_ci` above the peak. **Do not tune a learning
-# rate by a metric from the weights.**
+# The two panels of {numref}`hyperparameter_slices-around-peak` are nearly mirror images. A higher rate makes larger
+# weights and heavier tails whether or not it makes a better model, so most shape metrics always ask for more, and the
+# norms always ask for less. Even `pl_ks_distance` scores {glue:text}`ks_above_ci` above the peak. **Do not tune a
+# learning rate by a metric from the weights.**
 
 # %% [markdown]
 # ## Amount of data
@@ -146,9 +147,11 @@ book.figure("width", by_width)
 
 # %% [markdown] tags=["finding"]
 # A wider model is usually better here, and the width scores {glue:text}`width_guess`. The leading shape metrics of
-# {numref}`hyperparameter_slices-width` score the same, because they change steadily with the size of a matrix. They [do
-# so before training](controls.ipynb#what-noise-scores), too. Note that the validation *loss* does worse than the guess,
-# while validation BLEU does better. Held-out data helps most when you score on it what you care about.
+# {numref}`hyperparameter_slices-width` score the same, because they change steadily with the size of a matrix. The two
+# KS distances [do so before training](controls.ipynb#what-noise-scores), too. `dist_spec_init`, which needs the initial
+# weights, does better, but not clearly: it leads the width by {glue:text}`width_lead_ci`. Note that the validation
+# *loss* does worse than the guess, while validation BLEU does better. Held-out data helps most when you score on it
+# what you care about.
 
 # %%
 rules = ["shape_leads_across_settings", "normalising_helps"]
@@ -172,9 +175,10 @@ book.figure("depth", one_width[["run", "depth", target, *pair]])
 # and the thesis's Fig. 4.9.
 
 # %% [markdown] tags=["finding"]
-# The right panel of {numref}`hyperparameter_slices-depth` bears the thesis out. But on so little data depth is not
-# harmless: the deepest model of a slice is {glue:text}`depth_cost` BLEU behind the shallowest. So whatever counts
-# layers ranks these models well, by luck. Wherever depth helps, it will rank them backwards.
+# The right panel of {numref}`hyperparameter_slices-depth` bears the thesis out. But our depths run from 1 to 5, where
+# the papers' run from 4 to 8, and on so little data depth is not harmless. The deepest model is {glue:text}`depth_cost`
+# BLEU behind the shallowest on our smallest sample, and {glue:text}`depth_cost_large` on our largest. So whatever
+# counts layers ranks these models well, by luck. Wherever depth helps, it will rank them backwards.
 
 # %%
 book.verdicts(claims.judge("depth_moves_only_products", study))
@@ -197,12 +201,15 @@ book.figure("kendall", kendall)
 
 # %% [markdown] tags=["finding"]
 # The best metric of {numref}`hyperparameter_slices-kendall` has Ψ = {glue:text}`psi_best`. "A larger norm is better"
-# has {glue:text}`psi_norm`, and validation BLEU has {glue:text}`psi_val_bleu`.
+# has {glue:text}`psi_norm`, and validation BLEU has {glue:text}`psi_val_bleu`. That is a real success for the weights,
+# and the only one in this chapter: the mean norm of a matrix is right across data, widths and depths at once, which no
+# single guess is. But we chose its direction after seeing the runs. It fails across rates, it is wrong on [the
+# pretrained series](scorecard.ipynb), and weight decay, which most training uses, can make it fall.
 
 # %% [markdown]
 # An average can hide a case in which a metric always fails. {cite:t}`dziugaite2020` take two settings that differ in
 # one thing, count how often a metric orders their seeds' models wrongly, and report the worst case. We leave out pairs
-# of models that are closer than seed noise can explain, where they weight pairs by a bound.
+# of models whose difference seed noise could explain; they give such pairs less weight.
 
 # %%
 errors = stats.sign_errors(seeds, competitors, target, settings)
@@ -239,6 +246,9 @@ book.figure("regret", costs)
 # %% [markdown] tags=["finding"]
 # In choosing a rate, the cheapest metric loses {glue:text}`regret_best` BLEU, and validation BLEU loses
 # {glue:text}`regret_val_bleu` ({numref}`hyperparameter_slices-regret`).
+#
+# **What to do.** Choose between settings on held-out data, scored by the measure that you care about. The rest of this
+# page redraws the paper's other figures, for readers who have it open.
 
 # %% [markdown]
 # ## The models as points
@@ -345,8 +355,11 @@ if book.findings():
     )
     steps = runs.groupby("samples")["step"].max()
     book.quote(",.0f", fewest_steps=steps.min(), most_steps=steps.max())
-    depths = one_width.groupby("depth")[target].mean()
-    book.quote(".1f", depth_cost=depths.iloc[0] - depths.iloc[-1])
+    lead = by_width[target]["dist_spec_init"] - by_width[target]["width"]
+    book.quote(width_lead=stats.mean(lead, ["samples", "lr_factor"]))
+    depths = one_width.pivot_table(target, "depth", "samples")
+    cost = depths.iloc[0] - depths.iloc[-1]
+    book.quote(".1f", depth_cost=cost.iloc[0], depth_cost_large=cost.iloc[-1])
     psi = kendall["Ψ"]
     book.quote(
         psi_best=psi[metrics].max(),

@@ -10,10 +10,11 @@
 # # Margins and flatness
 
 # %% [markdown] tags=["finding"]
-# **Training data buys these metrics little.** Twelve of the paper's metrics come from generalization bounds that assume
-# a model gets its training set right. Ours typically get {glue:text}`positive` of their training tokens right, so the
-# margin that the bounds divide by is usually negative. These metrics do follow the generalization gap, but no better
-# than the step count does.
+# **In time, training data buys these metrics nothing.** Twelve of the paper's metrics need it. Six divide by a margin
+# that should be positive, but our models typically get only {glue:text}`positive` of their training tokens right, and
+# so it is usually negative. None of the twelve follows the generalization gap better than the step count does. [Across
+# settings](hyperparameter_slices.ipynb#stricter-standards) one of them, `pacbayes_mag_orig`, is the best of the paper's
+# 28.
 
 # %% [markdown]
 # Those twelve metrics rest on two quantities: a margin, and a noise level. This page looks at both.

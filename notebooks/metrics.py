@@ -133,8 +133,8 @@ book.table("groups", groups[groups.map(len) > 1].map(", ".join))
 
 # %% [markdown] tags=["finding"]
 # Look at the company that the paper's leaders keep in {numref}`metrics-agreement`. Over our runs `exp_lambda`
-# correlates with `log_norm` at {glue:text}`lambda_and_norm`. A metric of shape has no business knowing the size of the
-# weights so well, and [](controls.ipynb) follows that clue.
+# correlates with `log_norm` at {glue:text}`lambda_and_norm`. That alone proves nothing, since training changes size and
+# shape together. [](controls.ipynb) pulls them apart.
 
 # %% [markdown]
 # Counting near-copies would let one family outvote the other. So when the book compares the families, it counts once

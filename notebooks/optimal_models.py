@@ -7,12 +7,12 @@
 # ---
 
 # %% [markdown]
-# # Do the best models have the heaviest tails?
+# # Do the best-tuned models have heavier tails?
 
 # %% [markdown] tags=["finding"]
-# **No: they have middling ones.** For any amount of data, the quality of our models rises as the tails get heavier,
-# peaks, and falls again. From one peak to the next most metrics do drift the paper's way, but by so little that five
-# peaks cannot prove it.
+# **Perhaps: five of six metrics lean that way, but by too little to prove it.** Our best model on more data has
+# slightly heavier tails than our best on less. For any one amount of data, though, quality rises as the tails get
+# heavier, peaks, and falls again, so the heaviest tail is not the one to pick.
 
 # %% [markdown]
 # The theory behind the {term}`shape metrics <shape metric>` is about models that were trained well. So the first test
@@ -79,9 +79,9 @@ for ax, metric in zip(plots.panels(len(metrics), sharey=True), metrics):
 book.figure("optima", tops, "A cubic needs five runs of one sample size.")
 
 # %% [markdown] tags=["caption"]
-# **Every curve is an arch, and the tops stand almost above one another.** Final quality against each metric, with a
-# cubic and its top (a star) for each sample size. A thin line is the 95% interval of a star's position, and the orange
-# line runs through the stars. Compare the paper's Fig. 2.
+# **Nearly every curve is an arch, and the tops stand almost above one another.** Final quality against each metric,
+# with a cubic and its top (a star) for each sample size. A thin line is the 95% interval of a star's position, and the
+# orange line runs through the stars. Compare the paper's Fig. 2.
 
 # %% [markdown]
 # How well do the stars line up? Here is the {term}`signed correlation` across them, with the paper's own optima for
@@ -101,8 +101,9 @@ book.table("agreement", agreement.rename_axis("metric").rename("correlation"), "
 # %% [markdown] tags=["finding"]
 # The six metrics average {glue:text}`mean_agreement`, and three of them put the stars in perfect order. The paper's own
 # favourite, `e_tpl_lambda`, is the one that fails: its stars stay between {glue:text}`lambda_low` and
-# {glue:text}`lambda_high` while BLEU doubles. And in every panel of {numref}`optimal_models-optima` the steps between
-# the stars are smaller than the thin lines through them, so the claim stays open.
+# {glue:text}`lambda_high` while BLEU doubles. The slope for `pl_alpha` comes from one stray star. And in every panel of
+# {numref}`optimal_models-optima` the steps between the stars are smaller than the thin lines through them, so the claim
+# stays open.
 #
 # The arches are the more useful lesson. Each is the tuning curve of {numref}`optimal_models-tuning` run backwards,
 # since a higher rate makes a heavier tail. To the right of the stars, "smaller is better" is true. To the left it is

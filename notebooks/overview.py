@@ -10,10 +10,10 @@
 # # Can you tell how good a language model is from its weights alone?
 
 # %% [markdown] tags=["finding"]
-# **Mostly, no.** The weights show how long and how hard a model was trained, and that usually goes with quality. But in
-# our tests on hundreds of small Transformers, the published metrics did little or no better than guessing that more is
-# better. Where more was worse, the best of them was wrong too. **To choose between models, score them on held-out
-# data.**
+# **Mostly, no.** The weights show how long and how hard a model was trained, and that usually goes with quality. But on
+# hundreds of small translation models, the published metrics did little or no better than guessing that more training,
+# data or width is better. When a higher learning rate began to do harm, they did not notice. **To choose between
+# models, score them on held-out data.**
 
 # %% tags=["parameters", "remove-cell"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -37,7 +37,7 @@ situations = {
 }
 rivals = {
     "guess": ("the guess: more is better", "|", "#222222"),
-    "exp_lambda": ("the paper's best metric", "o", "#0072B2"),
+    "exp_lambda": ("best published metric", "o", "#0072B2"),
     "val_bleu": ("a held-out score", "D", "#009E73"),
 }
 shown = score.reindex(index=list(situations), columns=[*rivals, "val_loss"])
@@ -65,8 +65,8 @@ book.figure("summary", shown)
 
 # %% [markdown] tags=["caption"]
 # **The metric follows the guess, even over the cliff.** How well three predictors rank translation models that differ
-# in one thing, as a mean rank correlation with test BLEU. The metric is `exp_lambda`. The held-out score is validation
-# BLEU, or for epochs the validation loss.
+# in one thing, as a mean rank correlation with test BLEU. The metric is `exp_lambda`, the best in Yang et al. The
+# held-out score is validation BLEU, or for epochs the validation loss.
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
@@ -77,17 +77,19 @@ book.figure("summary", shown)
 # * - You want to
 #   - Use
 # * - choose the best of several models
-#   - **Held-out data**, scored by the measure that you care about. Across learning rates it scores
-#     {glue:text}`rate_held_out`, and the best metric from the weights {glue:text}`rate_best`.
-# * - tune a learning rate, or stop a run
-#   - **Held-out data** again. The metrics [ask for more](hyperparameter_slices.ipynb#learning-rate), whether or not
-#     it helps.
+#   - **Held-out data**, scored by the measure that you care about. Across learning rates its rank correlation with
+#     quality is {glue:text}`rate_held_out`; no metric from the weights alone passes {glue:text}`rate_best`.
+# * - tune a learning rate
+#   - **Held-out data** again. The metrics [ask for a higher rate](hyperparameter_slices.ipynb#learning-rate), whether
+#     or not it helps.
+# * - stop a run early
+#   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric).
 # * - choose with no data at all
-#   - **What you know**: more data, a later checkpoint. [No metric adds to that](scorecard.ipynb).
-# * - order the checkpoints of one run
-#   - **`log_norm`**, which [grows in every epoch](time_wise.ipynb) if there is no weight decay.
-# * - say how heavy the tails are
-#   - **`hill_alpha`**, at one model size. It is steady, and [blind to the size of the weights](controls.ipynb).
+#   - **What you know**: more data, a later checkpoint. Failing that, the **larger `log_norm`** was [our best single
+#     rule](hyperparameter_slices.ipynb#stricter-standards), but only at one learning rate and without weight decay.
+# * - describe a spectrum's shape
+#   - **`mp_softrank`** or **`hill_alpha`**, between models of the same dimensions. Unlike `exp_lambda`, they are [blind to the
+#     size of the weights](controls.ipynb). They are no score of quality.
 # * - see what a fine-tune changed, or what is broken
 #   - [**`genmetrics compare`**](your_model.ipynb). This is what the weights do show.
 # ```
@@ -96,8 +98,9 @@ book.figure("summary", shown)
 # ## The idea, and what this book does with it
 #
 # Training leaves a mark on a weight matrix. A few directions come to matter far more than the rest, and the matrix's
-# {term}`spectrum` grows a {term}`heavy tail`. {cite:t}`yang2022` and {cite:t}`kunani2022` fit a curve to that tail, and
-# report that the heavier tails belong to the better model. If so, you could rank models with no test set at all.
+# {term}`spectrum` grows a {term}`heavy tail`. A paper by {cite:t}`yang2022` and a thesis by {cite:t}`kunani2022` fit a
+# curve to that tail, and report that the heavier tails belong to the better model. If so, you could rank models with no
+# test set at all.
 #
 # This book rebuilds their experiments, with 38 metrics, and adds the controls that they lack. Every figure is computed
 # from stored runs when the book is built, by a notebook that you can download, edit and point at your own models.
@@ -105,17 +108,19 @@ book.figure("summary", shown)
 # %% [markdown] tags=["finding"]
 # ## What we found
 #
-# 1. **The paper's results reproduce.** Its best metric, `exp_lambda`, ranks the epochs of a run with a correlation of
-#    {glue:text}`exp_lambda`, and its metrics come out in [much the same
-#    order](time_wise.ipynb#is-this-the-papers-result).
+# 1. **The paper's main pattern [reproduces](time_wise.ipynb#is-this-the-papers-result).** Over the epochs of a run,
+#    metrics of a spectrum's shape point the right way, and metrics of its size point the wrong way. Its best metric,
+#    `exp_lambda`, has a rank correlation of {glue:text}`exp_lambda` with quality.
 # 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
 #    better".
 # 3. **The best metric is mostly that norm in disguise.** With the size of the weights [divided out](controls.ipynb), it
-#    scores {glue:text}`scaled`.
-# 4. **No metric sees when more becomes too much.** Past the best learning rate, `exp_lambda` scores
-#    {glue:text}`past_best`.
-# 5. **On real model series the signs change again.** On GPT-2 and on T5, `exp_lambda` orders the sizes
-#    [exactly backwards](huggingface_series.ipynb).
+#    scores {glue:text}`scaled`. Pure shape does follow training, but only at low learning rates.
+# 4. **No metric sees when more becomes too much.** [Past the best learning
+#    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
+#    this too: its theory is for models that are already well tuned.
+# 5. **On real model series the signs change again.** On GPT-2 and on T5, `exp_lambda` orders the sizes [exactly
+#    backwards](huggingface_series.ipynb). The paper prefers the power law's metrics there; of those, one is right and
+#    one is not.
 # 6. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
 #    [move the metrics at will](fooling.ipynb) and keep every output.
 
@@ -125,8 +130,9 @@ book.figure("summary", shown)
 # **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. A typical matrix
 # has 64 eigenvalues, where a pretrained model's has about 1,000, and [many are still close to
 # random](spectra.ipynb#how-far-our-models-are-from-real-ones) when training ends. So a claim that fails here may yet be
-# true at a larger scale, and one that holds here has been seen at two scales and no more. The pretrained models are
-# full size, but few.
+# true at a larger scale, and one that holds here has been seen at two scales and no more. None of these runs used
+# {term}`weight decay`, which most real training does. The pretrained models are full size, but we could obtain few of
+# the paper's.
 
 # %% tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
@@ -136,9 +142,10 @@ book.evidence(genmetrics.load_study(study or suite), pretrained)
 # %% [markdown]
 # ## The verdicts
 #
-# We took sixteen claims from the two papers, and judged each by a rule in code. "Inconclusive" is common, and for two
-# reasons. Five sample sizes leave wide intervals. And many claims are true under one defensible reading and not under
-# another. Each number links to its rule and its evidence.
+# The answer above rests on a comparison that the papers do not make, of each metric with the free guess. Their own
+# claims mostly compare one metric with another. We took sixteen of those and judged each by a rule in code, and most
+# stay open: five amounts of training data leave wide intervals, and some claims are true under one fair reading and not
+# under another. Each number links to its evidence, and the [glossary](../book/manual/glossary.md) has the terms.
 
 # %% tags=["remove-input"]
 book.verdicts(claims.judge(claims.names(), study), brief=True)
@@ -171,6 +178,8 @@ if book.findings():
         np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005),
         "So does the norm.",
     )
+    power_law = score.loc["pretrained size", ["pl_ks_distance", "pl_alpha"]]
+    book.check(power_law.max() > 0.5 > power_law.min(), "One is right and one is not.")
     series = genmetrics.stats.in_series(
         pretrained.query("not beyond_paper"), ["exp_lambda"], "order"
     )

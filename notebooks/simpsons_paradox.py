@@ -11,9 +11,8 @@
 
 # %% [markdown] tags=["finding"]
 # **When the learning rate gets large.** Among our runs at the lowest rate, {glue:text}`turned` of the paper's metrics
-# point the right way, and at the highest rate the same metrics point firmly the wrong way. That is the
-# reversal that the papers saw by eye. It is not Simpson's paradox in the strict sense, and no metric passes a test for
-# that.
+# point the right way, and at the highest rate the same metrics point firmly the wrong way. That is the reversal that
+# the papers saw by eye. Whether there is also a Simpson's paradox in the strict sense, our runs are too few to say.
 
 # %% [markdown]
 # A metric can point one way inside every group of models and the other way when the groups are pooled. That is
@@ -100,12 +99,13 @@ at_fixed_size = test("samples")
 book.figure("test-samples", at_fixed_size)
 
 # %% [markdown] tags=["caption"]
-# **Within one sample size, the shape metrics have no trend to reverse.** The same test, with the runs grouped by sample
-# size.
+# **Within one sample size, most shape metrics lean faintly against their pooled trend.** The same test, with the runs
+# grouped by sample size.
 
 # %% [markdown] tags=["finding"]
-# No metric meets the test in {numref}`simpsons_paradox-test-rate` or {numref}`simpsons_paradox-test-samples`. That is
-# weak comfort: with five sample sizes the intervals are wide, and a paradox would have to be glaring to pass.
+# No metric meets the test in {numref}`simpsons_paradox-test-rate` or {numref}`simpsons_paradox-test-samples`. At a
+# fixed sample size {glue:text}`opposed` of the eight shape metrics do lean against their pooled trend, as the paper
+# reports. But the trends are faint and the intervals wide, so we can neither confirm a paradox nor exclude one.
 
 # %%
 book.verdicts(claims.judge("large_rates_reverse_trends", study))
@@ -133,7 +133,8 @@ book.figure("each-rate", table.rename_axis("metric"))
 # %% [markdown] tags=["finding"]
 # Read the top rows of {numref}`simpsons_paradox-each-rate` from left to right. The first {glue:text}`turned` go from
 # above 0.3 to below −0.3. The notable exception is `exp_lambda`, which is right at every rate but the highest; so is
-# the norm, read backwards. We drew this figure after seeing the runs, so it is an observation and not a test.
+# the norm, read backwards. We drew this figure after seeing the runs, so it is an observation and not a test, and the
+# two highest rates have only the depths 1 to 3.
 #
 # What differs between the runs of one rate is their data and their depth. So which of the two turns round?
 
@@ -156,7 +157,7 @@ book.figure("what-turns", means[["what differs", "lr_factor", "correlation"]])
 
 # %% [markdown] tags=["finding"]
 # Both do ({numref}`simpsons_paradox-what-turns`). Across depths these metrics are already wrong at the rates that train
-# best. Across sample sizes they hold out until the rate is too large.
+# best. Across sample sizes they fade steadily, and cross zero a little above the best rate.
 #
 # **What to do.** A trend that you found among models trained one
 # way says nothing of models trained another way, not even its sign. Before you trust one in a table of your own, split
@@ -171,6 +172,8 @@ if book.findings():
     book.check(
         by_rate["exp_lambda"].iloc[:-1].min() > 0.3, "exp_lambda is the exception."
     )
+    signs = at_fixed_size["pooled", "value"] * at_fixed_size["within", "value"]
+    book.quote(".0f", opposed=(signs[stats.family("shape")] < 0).sum())
     paradoxes = at_fixed_rate["paradox"].sum() + at_fixed_size["paradox"].sum()
     book.check(paradoxes == 0, "No metric meets the test.")
 

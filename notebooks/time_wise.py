@@ -11,9 +11,8 @@
 
 # %% [markdown] tags=["finding"]
 # **Yes, but a clock does it better.** In our runs the paper's best metric, `exp_lambda`, ranks the epochs of a run with
-# a correlation of {glue:text}`exp_lambda`, and the metrics fall into much the paper's order. Yet "a later step is
-# better", which never looks at the weights, scores {glue:text}`step`. When a model starts to overfit, the metric goes
-# on saying that it improves.
+# a correlation of {glue:text}`exp_lambda`, and the papers' main pattern comes out again. Yet "a later step is better",
+# which never looks at the weights, scores {glue:text}`step`. In the few runs that overfit, the metric gave no warning.
 
 # %% [markdown]
 # If a number from the weights rose and fell with test quality, you could watch it in place of a validation set, and
@@ -63,14 +62,14 @@ book.figure(
 )
 
 # %% [markdown] tags=["caption"]
-# **λ falls as BLEU rises, and keeps falling when BLEU stops.** Quality and `e_tpl_lambda` through training. A line is
+# **λ falls as BLEU rises, and does not turn when BLEU does.** Quality and `e_tpl_lambda` through training. A line is
 # the mean over the seeds, and a band spans them. Compare the paper's Fig. 3.
 
 # %% [markdown] tags=["finding"]
 # At first sight {numref}`time_wise-tracks` is the paper's picture: the two curves mirror each other. Now look at the
 # left column, where there is no dropout. On the larger samples BLEU peaks early and then sags, and λ does not turn with
-# it. It has no way to: as [](controls.ipynb) shows, it is mostly the size of the weights read backwards, and nothing in
-# this training makes the weights shrink.
+# it. That is no surprise: as [](controls.ipynb) shows, it is mostly the size of the weights read backwards, and nothing
+# in this training makes the weights shrink.
 
 # %%
 book.verdicts(claims.judge("lambda_tracks_training", study))
@@ -113,8 +112,10 @@ book.figure("ranking", {target: rho, "gap": rho_gap})
 # ties with the step count: the norm simply grows in every epoch of every run. The right panel is the left one in a
 # mirror for the same reason, since the gap grows with time as well.
 #
-# So "shape beats scale" is a statement about a sign. We judge it twice: with the paper's sign, and with the sign that
-# each metric shows in the other runs.
+# {cite:t}`kunani2022` notices this too, and prefers the shape metrics because their correlations vary less from run to
+# run. In our runs it is the norms that vary less. So here "shape beats scale" is a statement about a sign, and we judge
+# it twice: with the direction that the paper gives each metric, and with the direction that works best on the other
+# runs.
 
 # %%
 book.verdicts(claims.judge(["shape_leads_in_time", "scale_follows_gap_in_time"], study))
@@ -135,18 +136,23 @@ medians = pd.DataFrame(
 medians = medians.dropna().join(catalogue["family"])
 
 ax = plots.scatter(medians, "paper's median", "our median", by="family")
-ax.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+ax.axline((0, 0), slope=1, color="lightgrey", zorder=0)
+for name, row in medians.query(
+    "family == 'shape' or index == 'inverse_margin'"
+).iterrows():
+    ax.annotate(f"{name} ", row.iloc[:2], ha="right", va="center", fontsize=9)
 book.figure("paper", medians)
 
 # %% [markdown] tags=["caption"]
-# **Far smaller models put the metrics in much the same order.** Each point is a metric's median
-# correlation in time. A model read the paper's values off its Fig. 4a, to about ±0.02.
+# **The signs reproduce; the order among the shape metrics does not.** Each point is a metric's median correlation in
+# time. The paper prints no numbers, so its values were read off its Fig. 4a by a language model, to about ±0.02.
 
 # %% [markdown] tags=["finding"]
-# The two orders in {numref}`time_wise-paper` correlate at {glue:text}`agreement`, and {glue:text}`same_sign` of the 28
-# metrics have the paper's sign. The point far down on the right is `inverse_margin`, which [behaves
-# differently](margins.ipynb) in models that can memorise their data. So we do not dispute the paper's measurements.
-# What we add is the grey rows.
+# In {numref}`time_wise-paper`, {glue:text}`same_sign` of the 28 metrics have the paper's sign, and the two orders
+# correlate at {glue:text}`agreement`. Nearly all of that is the split between the families. Among the eight shape
+# metrics the orders correlate at only {glue:text}`shape_agreement`, and by the median our leader is `mp_softrank`. The
+# largest disagreement is `inverse_margin`, which [behaves differently](margins.ipynb) in models that can memorise their
+# data.
 
 # %% [markdown]
 # ## How much depends on the fit?
@@ -181,8 +187,8 @@ book.table("rules", by_rule.rename_axis("metric"), ".2f")
 # %% [markdown]
 # ## The thesis's version
 #
-# {cite:t}`kunani2022` repeats the experiment with 38 metrics, on runs that also vary the dropout, the corpus and the
-# seed.
+# {cite:t}`kunani2022` repeats the experiment with 36 metrics, ten of them new, on runs that also vary the dropout, the
+# corpus and the seed.
 
 # %%
 everything = catalogue.query("origin != 'control'").index
@@ -191,8 +197,8 @@ plots.boxes(rho_thesis)
 book.figure("thesis-ranking", rho_thesis)
 
 # %% [markdown] tags=["caption"]
-# **Ten more metrics bring no new leader.** The correlation in time of all 38 metrics, on the runs that follow the
-# thesis's design. Compare its Fig. 4.2.
+# **On these runs two unitless metrics pass `exp_lambda`, and the clock still leads.** The correlation in time of both
+# papers' 38 metrics, on the runs that follow the thesis's design. Compare its Fig. 4.2.
 
 # %% [markdown] tags=["finding"]
 # The thesis finds that the power law's exponent α follows training better than the truncated law's β, where the paper
@@ -211,7 +217,7 @@ book.verdicts(claims.judge("alpha_beats_beta_in_time", study))
 # they get a panel of their own.
 
 # %%
-suites = {"all runs": runs, "no dropout": thesis[thesis["dropout"] == 0]}
+suites = {"main runs": runs, "no dropout": thesis[thesis["dropout"] == 0]}
 lost = {
     name: stats.regret(stats.trained(rows), competitors, target, among="epoch")
     for name, rows in suites.items()
@@ -221,23 +227,27 @@ costs = {
     for name, table in lost.items()
 }
 
+cheapest = costs["main runs"].index[:10]
 for ax, table in zip(plots.panels(costs, sharey=True), costs.values()):
-    plots.intervals(table, "quality lost", limits=None, ax=ax)
+    plots.intervals(
+        table.loc[table.index.isin(cheapest)], "quality lost", limits=None, ax=ax
+    )
 book.figure("early-stopping", costs)
 
 # %% [markdown] tags=["caption"]
-# **No metric clearly beats keeping the last epoch.** The mean quality lost by keeping the epoch that each metric
-# prefers, with 95% intervals. The row `step` always keeps the last.
+# **No metric clearly beats keeping the last epoch.** The mean quality lost by keeping the epoch that a metric prefers,
+# with 95% intervals, for the ten cheapest. The row `step` always keeps the last.
 
 # %% [markdown] tags=["finding"]
-# With dropout there is little to gain ({numref}`time_wise-early-stopping`): keeping the last epoch loses only
-# {glue:text}`last_lost` BLEU. Without dropout it loses {glue:text}`bare_last_lost`, and that is where a metric could
-# earn its keep. The best of the 28 saves {glue:text}`gain_ci` BLEU, once the interval allows for our having picked it
-# afterwards. The validation loss is no cure either: it turns upwards long before BLEU does, and loses
+# In the main runs, which have dropout, there is little to gain ({numref}`time_wise-early-stopping`): keeping the last
+# epoch loses only {glue:text}`last_lost` BLEU. Without dropout it loses {glue:text}`bare_last_lost`, and that is where
+# a metric could earn its keep. The best of the 28 saves {glue:text}`gain_ci` BLEU, once the interval allows for our
+# having picked it afterwards. The validation loss is no cure either: it turns upwards long before BLEU does, and loses
 # {glue:text}`bare_val_lost`.
 #
-# **What to do.** To stop a run, score a few hundred held-out examples with the measure that you care about. A falling
-# λ tells you that training is going on, which you knew.
+# **What to do.** A falling λ tells you that training is going on, which you knew. If you must stop early, score
+# held-out examples with the measure that you care about. We stored validation BLEU only for the last three epochs, so
+# that advice is untested here; of the rules that we did test, none clearly beat keeping the last epoch.
 
 # %% tags=["remove-cell"]
 if book.findings():
@@ -256,6 +266,9 @@ if book.findings():
         "The norm grows in every epoch.",
     )
     book.quote(agreement=medians.corr("spearman", numeric_only=True).iloc[0, 1])
+    shape = medians.query("family == 'shape'")
+    book.quote(shape_agreement=shape.corr("spearman", numeric_only=True).iloc[0, 1])
+    book.check(shape["our median"].idxmax() == "mp_softrank", "It leads by the median.")
     book.quote(
         ".0f", same_sign=(medians["paper's median"] * medians["our median"] > 0).sum()
     )
@@ -268,9 +281,9 @@ if book.findings():
             by_rule["textbook"][name] < 0 < by_rule["peak"][name],
             f"{name} changes sign under textbook.",
         )
+    leaders = list(rho_thesis.mean().nlargest(4).index)
     book.check(
-        rho_thesis[everything].mean().idxmax() in metrics,
-        "Ten more metrics bring no new leader.",
+        leaders == ["step", "mp_softrank", "rand_distance", "exp_lambda"], "Two pass λ."
     )
     book.quote(
         ".0%", thesis, at_limit=stats.trained(thesis)["e_tpl_beta_at_limit"].mean()
@@ -281,7 +294,7 @@ if book.findings():
         clusters,
         candidates=len(metrics),
     )
-    book.quote(last_lost=costs["all runs"].loc["step"])
+    book.quote(last_lost=costs["main runs"].loc["step"])
     book.quote(
         source=thesis,
         bare_last_lost=cost.loc["step"],

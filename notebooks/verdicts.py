@@ -10,16 +10,17 @@
 # # Verdicts
 
 # %% [markdown] tags=["finding"]
-# **Of sixteen claims, {glue:text}`holds` hold, {glue:text}`fails` does not, and {glue:text}`open` are inconclusive.**
-# Five of those are true, or partly true, as the papers read them, and stop being so under a reading that is just as
-# fair: with a metric's sign learned from data, or with its tail fitted another way. For the rest our evidence is too
-# thin.
+# **Of sixteen claims, {glue:text}`holds` holds, {glue:text}`fails` does not, and {glue:text}`open` are inconclusive.**
+# Claims 4 and 6 hold, wholly or in part, with the paper's signs, and not when a metric's direction is learned from
+# data. Claims 1 and 16 hold under the papers' way of fitting a tail, and are open under another. Claim 5 misses by a
+# hair. For most of the rest our evidence is too thin.
 
 # %% [markdown]
 # Each claim has a rule in code, which gives an estimate with a 95% {term}`interval`. A part of a claim **holds** if the
-# whole interval is where the claim needs it, and **does not hold** if none of it is. Anything else is **inconclusive**.
-# Where a part can be read in several ways, the readings must agree. A claim holds if all its parts do, and does not
-# hold if any part does not. A *provisional* verdict rests on only some of the planned runs or models.
+# whole interval is where the claim needs it, and **does not hold** if none of it is. Anything else is **inconclusive**,
+# as is an interval that clears its limit so narrowly that it is *too close to call*. Where a part can be read in
+# several ways, the readings must agree. A claim holds if all its parts do, and does not hold if any part does not. A
+# *provisional* verdict rests on only some of the planned runs or models.
 # [Methods](../book/manual/methods.md#when-the-rules-were-written) says when the rules were written, and what changed
 # afterwards.
 
@@ -90,7 +91,7 @@ card("truncation_fits_better")
 
 # %% [markdown]
 # (claim-2)=
-# ### 2. The best models have the heaviest tails
+# ### 2. Better optima have heavier tails
 #
 # Evidence: [](optimal_models.ipynb#the-optimum-of-each-group), and {numref}`optimal_models-optima`.
 
@@ -122,7 +123,8 @@ card("lambda_tracks_training")
 card("shape_leads_in_time")
 
 # %% [markdown] tags=["finding"]
-# It holds with the paper's signs, and fails once the norm may be read backwards. The sign is the whole of the result.
+# It holds with the paper's signs, and turns round once the norm may be read backwards. The sign is the whole of the
+# result.
 
 # %% [markdown]
 # (claim-5)=
@@ -134,7 +136,8 @@ card("shape_leads_in_time")
 card("scale_follows_gap_in_time")
 
 # %% [markdown] tags=["finding"]
-# It holds under every reading, because the norm and the gap both grow with time.
+# It holds under five readings of six, because the norm and the gap both grow with time. Under the sixth the interval
+# ends so near zero that the bootstrap's own randomness decides.
 
 # %% [markdown]
 # (claim-6)=
@@ -147,7 +150,7 @@ card("shape_leads_across_settings")
 
 # %% [markdown] tags=["finding"]
 # With the paper's signs it holds for width and sample size, though for width untrained weights do as well. With learned
-# signs the lead is gone.
+# signs no lead is clear.
 
 # %% [markdown]
 # (claim-7)=
@@ -195,7 +198,8 @@ card("large_rates_reverse_trends")
 card("depth_moves_only_products")
 
 # %% [markdown] tags=["finding"]
-# The products do grow with depth. But on our small samples depth costs BLEU, which it may not at the paper's scale.
+# The products do grow with depth. But on our small samples, and at depths from 1 to 5 against the papers' 4 to 8, depth
+# costs BLEU. The cost shrinks as the sample grows.
 
 # %% [markdown]
 # (claim-11)=
@@ -207,7 +211,8 @@ card("depth_moves_only_products")
 card("shape_leads_on_pretrained")
 
 # %% [markdown] tags=["finding"]
-# We could measure only two of the paper's eight series, and an interval needs three. On those two, scale leads.
+# We could measure only two of the paper's eight series, and an interval needs three. On those two scale leads shape,
+# against the paper, and the power law leads E-TPL, with it.
 
 # %% [markdown]
 # (claim-12)=
@@ -293,13 +298,18 @@ if book.findings():
         if one.verdict != "inconclusive"
     }
     book.check(
-        settled == {5: "holds", 7: "holds", 10: "does not hold"},
-        "5 and 7 hold, and 10 does not.",
+        settled == {7: "holds", 10: "does not hold"},
+        "7 holds, and 10 does not.",
     )
     split = [
         one.number for one in judged.values() if "depends on the reading" in one.remarks
     ]
     book.check(split == [1, 3, 4, 6, 16], "These depend on the reading.")
+    words = judged["scale_follows_gap_in_time"].findings["verdict"]
+    book.check(
+        sorted(words) == ["holds"] * 5 + ["too close to call"],
+        "Claim 5 misses by a hair.",
+    )
     series = judged["shape_leads_on_pretrained"].findings.iloc[0]
     book.check(series["n"] == 2 and series["value"] < 0, "On two series, scale leads.")
 

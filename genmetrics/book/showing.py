@@ -33,12 +33,11 @@ def evidence(*tables: pd.DataFrame) -> None:
     for rows in tables:
         if "hub_id" in rows:
             models = rows.drop_duplicates("hub_id")
-            parts.append(f"{models['measured'].sum()} of {len(models)} pretrained models")
+            parts.append(f"{models['measured'].sum()} pretrained models, of {len(models)} listed")
         else:
             done, planned = rows["run"].nunique(), rows.attrs["planned_runs"]
-            parts.append(
-                f"{f'{done} of the ' * (done < planned)}{planned} runs of {rows.attrs['study'].replace(' ', ' + ')}"
-            )
+            names = rows.attrs["study"].replace(" ", ", ")
+            parts.append(f"{f'{done} of ' * (done < planned)}{planned} trained models ({names})")
     text = f"Evidence: {'; '.join(parts)}."
     if runs := [rows.drop_duplicates("run") for rows in tables if "run" in rows]:
         every = pd.concat([rows[["corpus", "samples", "width", "depth"]] for rows in runs])

@@ -5,6 +5,7 @@ An interval resamples the sample sizes and the learning rates, so it speaks for 
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -23,7 +24,7 @@ from genmetrics.stats.series import bert_grid, in_series
 from genmetrics.stats.trends import mean_over, optimum_draws, pooled_and_within
 
 claim = partial(register, "claim")
-BLEU, GRID, CORRELATION, SHARE = "test_bleu", ["samples", "lr_factor"], (-1, 1), (0, 1)
+BLEU, GRID, CORRELATION = "test_bleu", ["samples", "lr_factor"], (-1, 1)
 SHAPE, SCALE = family("shape"), family("scale")
 SIX_PANELS = ["e_tpl_lambda", "pl_alpha", "e_tpl_ks_distance", "pl_ks_distance", "stable_rank", "mp_softrank"]
 AXES = {"lr_factor": "rate", "width": "width", "samples": "sample size"}
@@ -35,10 +36,20 @@ def beside(setting: str) -> list[str]:
     return [name for name in GRID if name != setting]
 
 
-def with_learned_signs(found: pd.DataFrame, clusters: Sequence[str]) -> pd.DataFrame:
-    """Each coefficient with the sign that its metric has on average in the other cells of the grid."""
-    own = found.groupby(level=list(clusters)).transform("sum")
-    return found * np.sign(found.sum() - own).replace(0, np.nan)
+def learned_lead(found: pd.DataFrame, first: Sequence[str], second: Sequence[str], clusters: Sequence[str]) -> Estimate:
+    """As `lead`, but a coefficient takes the sign that its metric has in the other cells, in each resample."""
+    shares = [found[list(names)].div(found[list(names)].count(axis=1), axis=0) for names in (first, second)]
+    found = found[usable := shares[0].notna().any(axis=1) & shares[1].notna().any(axis=1)]
+    cells = pd.concat([shares[0], -shares[1]], axis=1)[usable].groupby(level=list(clusters))
+    if cells.ngroups < 2:
+        return NOTHING
+    parts, sums = cells.sum(), found[[*first, *second]].groupby(level=list(clusters)).sum().to_numpy()
+    resamples = resample(parts.index.to_frame(index=False), clusters)
+    weights = resamples.weights
+    signs = np.sign((weights @ sums)[:, None] - weights[..., None] * sums)  # [resample, cell, metric]
+    with np.errstate(invalid="ignore"):
+        draws = np.einsum("rc,rcm,cm->r", weights, signs, parts.to_numpy()) / (weights @ cells.size().to_numpy())
+    return resamples.estimate(draws, (-2, 2))
 
 
 def lead(found: pd.DataFrame, first: Sequence[str], second: Sequence[str], clusters: Sequence[str]) -> Estimate:
@@ -47,6 +58,15 @@ def lead(found: pd.DataFrame, first: Sequence[str], second: Sequence[str], clust
 
 def _over_runs(values: pd.Series, limits: Limits = UNLIMITED) -> Estimate:
     return mean(values.astype(float), GRID, limits)
+
+
+def _share(events: pd.Series) -> Estimate:
+    """Where none or all happen the resamples cannot vary, so the interval is the binomial one for the cells."""
+    found = _over_runs(events, (0, 1))
+    if found.low != found.high:
+        return found
+    bound = 0.025 ** (1 / events.groupby(level=GRID).ngroups)
+    return replace(found, low=bound) if found.value else replace(found, high=1 - bound)
 
 
 def _family_readings(
@@ -59,7 +79,7 @@ def _family_readings(
     for rule in FIT_RULES:
         found = correlate(under_rule(table, rule))
         yield Finding(part, f"{rule}, paper's sign", lead(found, *families, clusters))
-        yield Finding(part, f"{rule}, learned sign", lead(with_learned_signs(found, clusters), *families, clusters))
+        yield Finding(part, f"{rule}, learned sign", learned_lead(found, *families, clusters))
 
 
 @claim(1, "E-TPL fits better than a power law where α > 4.", "paper Fig. 1")
@@ -67,7 +87,7 @@ def truncation_fits_better(likelihood_ratios: pd.DataFrame) -> Findings:
     """The share of matrices with α > 4 in which a likelihood-ratio test at a common xmin rejects the power law at 5%,
     among 400 matrices drawn from the runs."""
     for (trained, rule), group in likelihood_ratios.groupby(["trained", "rule"], sort=False):
-        share = _over_runs(group.set_index(GRID)["p"] < 0.05, SHARE)
+        share = _share(group.set_index(GRID)["p"] < 0.05)
         reading = rule if trained else f"{rule}, untrained"
         yield Finding("share that favours E-TPL", reading, share, above=0.5, counts=bool(trained))
 
@@ -107,7 +127,7 @@ def lambda_tracks_training(thesis: pd.DataFrame, seeds: pd.DataFrame) -> Finding
         smooth = runs.trained(rows).groupby(keys)[[BLEU, "e_tpl_lambda"]].rolling(3).mean().dropna()
         change = smooth.groupby(keys).last() - smooth.sort_values(BLEU).groupby(keys).last()
         risen = change["e_tpl_lambda"][change[BLEU] < -2 * noise] > 0
-        yield Finding("rises when BLEU falls", rule, _over_runs(risen, SHARE), above=0.5)
+        yield Finding("rises when BLEU falls", rule, _share(risen), above=0.5)
 
 
 @claim(4, "In time, shape metrics predict quality better than scale metrics.", "paper Fig. 4a")
@@ -218,7 +238,7 @@ def smaller_berts(pretrained: pd.DataFrame, noise_berts: pd.DataFrame) -> Findin
 def margin_stays_negative(main: pd.DataFrame) -> Findings:
     """The share of runs whose margin is negative at every epoch."""
     highest = runs.trained(main).groupby(["run", *SETTINGS])["margin"].max()
-    yield Finding("share of runs", "", _over_runs(highest < 0, SHARE), above=0.9)
+    yield Finding("share of runs", "", _share(highest < 0), above=0.9)
 
 
 @claim(

@@ -1,7 +1,7 @@
 """`judge`: run the rules on the stored evidence."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +12,7 @@ from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, by_part,
 from genmetrics.errors import choose
 from genmetrics.studies.loading import Studies
 
+TOO_CLOSE = "too close to call"
 COLUMNS = ["part", "reading", "value", "low", "high", "n", "above", "below", "verdict"]
 
 
@@ -27,11 +28,18 @@ class Verdict:
     findings: pd.DataFrame  # a row per part and reading, with the bounds `above` and `below` that the claim needs
 
 
+def cautious(finding: Finding) -> Finding:
+    """With its interval 5% longer, about what other resamples could do to it. A claim's verdict must survive that."""
+    found = finding.estimate
+    slack = 0.05 * (found.high - found.low) / 2
+    return replace(finding, estimate=replace(found, low=found.low - slack, high=found.high + slack))
+
+
 def remarks(findings: list[Finding]) -> list[str]:
     verdict, parts = overall(findings), by_part(findings)
     applies = {
         "untrained weights pass too": verdict == HOLDS and any(f.verdict == HOLDS for f in findings if not f.counts),
-        "a part of it holds": verdict != HOLDS and {HOLDS} in parts,
+        "though a part does" if verdict == FAILS else "a part holds": verdict != HOLDS and {HOLDS} in parts,
         "depends on the reading": verdict == OPEN and any(len(part) > 1 and part & {HOLDS, FAILS} for part in parts),
     }
     return [text for text, true in applies.items() if true]
@@ -41,16 +49,22 @@ def _judge(name: str, evidence: Evidence) -> Verdict:
     claim = RULES[name]
     available = all(map(evidence.has, claim.tables))
     findings = list(claim.rule(*map(evidence.table, claim.tables))) if available else []
+    judged = [cautious(one) if claim.kind == "claim" else one for one in findings]  # a prediction's rule is fixed
+    words = [
+        "control" if not one.counts else TOO_CLOSE if one.verdict != wider.verdict else one.verdict
+        for one, wider in zip(findings, judged, strict=True)
+    ]
     rows = [
-        (f.part, f.reading, *vars(f.estimate).values(), f.above, f.below, f.verdict if f.counts else "control")
-        for f in findings
+        (one.part, one.reading, *vars(one.estimate).values(), one.above, one.below, word)
+        for one, word in zip(findings, words, strict=True)
     ]
     table = pd.DataFrame(rows, columns=COLUMNS)
     if available:
         source = DERIVED.get(claim.tables[-1], claim.tables[-1])
         table.attrs = evidence.table(source if evidence.studies(source) else "pretrained").attrs
-    notes = remarks(findings) + ["provisional"] * (not all(map(evidence.is_complete, claim.tables)))
-    return Verdict(claim.kind, claim.number, claim.text, claim.source, claim.statistic, overall(findings), notes, table)
+    notes = [TOO_CLOSE] if overall(judged) != overall(findings) else remarks(judged)
+    notes += ["provisional"] * (not all(map(evidence.is_complete, claim.tables)))
+    return Verdict(claim.kind, claim.number, claim.text, claim.source, claim.statistic, overall(judged), notes, table)
 
 
 def names(kind: str = "claim") -> list[str]:

@@ -165,7 +165,7 @@ def legend(ax: Axes, title: str = "") -> None:
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))
     figure.legend(
         entries.values(), labels, title=title or None, loc="outside upper center", ncols=columns,
-        markerscale=1.5, columnspacing=1.0, handletextpad=0.4, handlelength=1.5,
+        markerscale=1.3, columnspacing=1.0, handletextpad=0.4, handlelength=1.5,
     )  # fmt: skip
 
 

@@ -67,9 +67,18 @@ def in_slices(
 
 
 def around_peak(final: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The runs of each rate slice up to, and from, the rate with the best validation BLEU."""
-    best = final.groupby(others("lr_factor"))["val_bleu"].transform("idxmax")
-    peak = final["lr_factor"][best].to_numpy()
+    """The runs of each rate slice up to, and from, the best rate.
+
+    That is the rate with the best validation BLEU in the other slices. A slice cut at its own highest point would rise
+    and then fall even if it were noise; only a study with a single slice is cut there.
+    """
+    slices, rate = final.groupby(others("lr_factor"))["val_bleu"], final["lr_factor"]
+    gain = (final["val_bleu"] - slices.transform("mean")).where(slices.transform("size") > 2)
+    elsewhere = (gain.groupby(rate).transform("sum") - gain) / (gain.groupby(rate).transform("count") - 1).replace(
+        0, np.nan
+    )
+    score = elsewhere.fillna(gain).fillna(0)
+    peak = rate[score.groupby(slices.ngroup()).transform("idxmax")].to_numpy()
     return final[final["lr_factor"] <= peak], final[final["lr_factor"] >= peak]
 
 

@@ -8,11 +8,12 @@ import pytest
 from scipy import stats
 
 from genmetrics import claims
-from genmetrics.claims.papers import SIX_PANELS
+from genmetrics.claims.papers import GRID, SIX_PANELS, learned_lead
 from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, overall
-from genmetrics.claims.verdicts import remarks
+from genmetrics.claims.verdicts import cautious, remarks
 from genmetrics.metrics.catalogue import METRICS, VARIANTS
 from genmetrics.stats import Estimate, granulated_kendall, runs, seed_agreement, sign_errors
+from genmetrics.stats.intervals import resample
 from genmetrics.stats.selection import seed_noise
 from genmetrics.studies.design import Settings
 
@@ -53,13 +54,34 @@ def verdict(number, rows):
         (6, runs.family("scale"), FAILS),
         (7, [], HOLDS),
         (8, runs.family("scale"), FAILS),
-        (13, [], HOLDS),
         (16, ["pl_alpha"], HOLDS),
         (16, ["e_tpl_beta"], FAILS),
     ],
 )
 def test_a_planted_truth_is_found(number, informed, expected):
     assert verdict(number, made_up(informed)) == expected
+
+
+def test_a_share_of_all_has_the_binomial_bound():
+    (found,) = CLAIMS[13].rule(made_up([]))
+    assert found.estimate.low == pytest.approx(stats.binomtest(25, 25).proportion_ci().low)
+    assert verdict(13, made_up([], margin=1.0)) == FAILS
+
+
+def test_learned_signs_come_from_the_other_cells(rng):
+    index = pd.MultiIndex.from_product([range(4), range(3), range(2)], names=[*GRID, "depth"])
+    found = pd.DataFrame(rng.normal(0.1, 1, (24, 3)), index, list("abc"))
+    signed = pd.concat(part * np.sign(found.drop(part.index).sum()) for _, part in found.groupby(GRID))
+    expected = (signed[["a", "b"]].mean(axis=1) - signed["c"]).mean()
+    assert learned_lead(found, ["a", "b"], ["c"], GRID).value == pytest.approx(expected)
+
+
+def test_noise_does_not_rise_to_a_peak_and_fall(rng):
+    final = runs.final_values(made_up([], seeds=range(4)))
+    final["test_bleu"] = final["val_bleu"] = rng.normal(size=len(final)) - 0.01 * (final["lr_factor"] != 1)
+    sides = [runs.in_slices(side, ["lr_factor"], "test_bleu", "lr_factor") for side in runs.around_peak(final)]
+    assert all(abs(side["lr_factor"].mean()) < 0.2 for side in sides if len(side) > 50)
+    assert max(map(len, sides)) > 50
 
 
 def test_depth():
@@ -121,9 +143,19 @@ def test_readings_must_agree_and_controls_do_not_count():
 def test_remarks_say_what_one_word_hides():
     yes, no = Estimate(1, 0.5, 2), Estimate(-1, -2, -0.5)
     assert remarks([Finding("a", "", yes), Finding("a", "", yes, counts=False)]) == ["untrained weights pass too"]
-    assert remarks([Finding("a", "", yes), Finding("b", "", no)]) == ["a part of it holds"]
+    assert remarks([Finding("a", "", yes), Finding("b", "", no)]) == ["though a part does"]
     assert remarks([Finding("a", "", yes), Finding("a", "", no)]) == ["depends on the reading"]
     assert remarks([Finding("a", "", yes), Finding("a", "", no, counts=False)]) == remarks([Finding("a", "", no)]) == []
+
+
+def test_a_verdict_does_not_hang_on_the_bootstraps_seed(rng):
+    """The values are shifted so that the t-interval ends exactly at the limit."""
+    values = rng.normal(size=40)
+    values -= stats.ttest_1samp(values, 0).confidence_interval().low
+    draws = [resample(pd.DataFrame({"row": range(40)}), ["row"], seed) for seed in range(40)]
+    close, clear = ([Finding("a", "", one.estimate(one.mean(x))) for one in draws] for x in (values, values + 0.1))
+    assert {one.verdict for one in close} == {HOLDS, OPEN}
+    assert {cautious(one).verdict for one in close} == {OPEN} and {cautious(one).verdict for one in clear} == {HOLDS}
 
 
 def test_claim_1_counts_the_rejections():

@@ -1,6 +1,7 @@
 """A model in which each weight is one parameter, so that it can be squared, or have noise added to it."""
 
 import copy
+from typing import Any
 
 import torch
 from torch import nn
@@ -26,7 +27,8 @@ def plain_model(model: nn.Module) -> nn.Module:
         return model
     computed = [value for one in model.modules() for value in vars(one).values() if torch.is_tensor(value)]
     model = copy.deepcopy(model, {id(value): value.detach() for value in computed if not value.is_leaf})
-    for module in reversed(list(model.modules())):
+    modules: list[Any] = list(model.modules())
+    for module in reversed(modules):
         for key, hook in _weight_hooks(module).items():
             hook.remove(module)
             del module._forward_pre_hooks[key]

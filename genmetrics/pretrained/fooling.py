@@ -23,7 +23,7 @@ from genmetrics.pretrained.survey import task_heads
 from genmetrics.translation.corpora import newstest2014
 from genmetrics.weights.matrices import load_weights
 
-EDITED = ("distilbert/distilgpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M")
+EDITED = ("distilbert/distilgpt2", "EleutherAI/pythia-70m")
 EVERY_NTH_PASSAGE = 5
 RULES = "published", "peak"
 METRICS = needing_only("vectors", "shuffle")
@@ -121,7 +121,7 @@ def _fool_one(hub_id: str, with_edits: bool, store: Path, report: Callable[[str]
 
 
 def fool(hub_ids: Sequence[str], out: Path | None, products_only: bool, report: Callable[[str], None]) -> Path:
-    """By default the book's models: the edits on three, and the products on its measured causal and T5 series."""
+    """By default the book's models: the edits on two, and the products on its measured causal and T5 series."""
     store = results_folder(out) / "pretrained"
     surveyed = [] if hub_ids else load_pretrained().query("measured and objective in ['causal', 'span']")["hub_id"]
     edited, failed = hub_ids or EDITED, []

@@ -8,175 +8,376 @@
 
 # %% [markdown]
 # # Can a metric rank pretrained models?
-#
+
+# %% [markdown] tags=["finding"]
+# **Not as well as counting its parameters.** In every series that we measured the larger model is the better one, and
+# no metric puts them all in order. Across three families, the parameter count correlates with quality at
+# {glue:text}`across_parameters`, the best metric at {glue:text}`across_best`, and the well-known exponent α at
+# {glue:text}`across_alpha`. But this is {glue:text}`measured` models, which can embarrass a metric and cannot vindicate
+# one.
+
+# %% [markdown]
 # A downloaded model is the case that these metrics were made for: you have its weights and none of its training data.
 # {cite:t}`yang2022` take series of models that differ in size, assume that the larger is the better, and ask whether a
-# metric agrees. We also measure which is better.
+# metric agrees. We also measure which is better, add newer series, and compare across them.
 
 # %% tags=["parameters"]
-survey = None  # a folder that `genmetrics survey` had as --out; None takes the book's survey
+survey = (
+    None  # a folder that `genmetrics survey` had as --out; None takes the book's survey
+)
 metrics = None  # names from the catalogue, or "all"; None takes the paper's metrics that need only the weights
 extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
-import math
-
+# %%
 import numpy as np
 import pandas as pd
 
-from genmetrics.chapters import Chapter
-from genmetrics.chapters.markup import code, count, link, listing, plain
-from genmetrics.chapters.passages import WEIGHTS_ONLY, families, leaders
-from genmetrics.metrics.catalogue import PAPER
-from genmetrics.plots.rankings import heat_map, intervals
-from genmetrics.stats import series
-from genmetrics.stats.bootstrap import mean_estimate, mean_table
+import genmetrics
+from genmetrics import book, claims, plots, stats
 
-chapter = Chapter("huggingface_series", output=output, extra=extra, survey=survey)
-models = chapter.evidence.pretrained
-metrics = chapter.metrics(metrics, [name for name in PAPER if name in WEIGHTS_ONLY], models)
-distinct = models.drop_duplicates("hub_id")
-chapter.note(f"""<strong>Evidence:</strong> {chapter.quote("measured", distinct["measured"].sum(), ".0f", "pretrained")}
-    of the {len(distinct)} listed models, at their published size.""")
+book.start("huggingface_series", output, survey=survey)
+listed = genmetrics.load_pretrained(survey, extra)  # a row per series and model
+models = listed.query(
+    "measured and series != 'Smaller BERT'"
+)  # those form a grid, and come last
+models = models.assign(millions=[float(f"{n / 1e6:.3g}") for n in models["parameters"]])
+catalogue = genmetrics.catalogue()
+usual = [
+    name
+    for name in catalogue.query("origin == 'paper'").index
+    if name in listed and name != "path_norm"
+]
+metrics = book.metrics(metrics, usual, listed)
+book.evidence(listed)
 
 # %% [markdown]
 # ## The models
 #
-# This is the paper's Table 2, as far as we could download it. Task heads and poolers are left out of every metric,
-# since only some files carry them. *Loss* is in nats per scored token on passages of English news: the next token for
-# GPT-2, the same hidden words for every masked model, and spans of words for T5. It can be compared only within a
-# series.
+# The loss is in nats per scored token on 100 passages of English news. It can be compared only within a series, since
+# tokenizers and tasks differ. Models that predict the next token also get their bits per byte of text, which can be
+# compared between any two. Task heads are left out of the metrics and of the size, as only some files carry them.
 
-# %% tags=["hide-input"]
-measured = models[models["measured"] & (models["series"] != series.GRID_SERIES)]
-columns = {"series": "series", "model": "model", "parameters": "parameters", "loss": "loss", "score": "published"}
-chapter.table("models", measured.reindex(columns=[*columns, "pl_alpha", "e_tpl_lambda"]).rename(columns=columns))
-sources = measured.dropna(subset="score").groupby(["series", "score_name"], sort=False)["source_url"].unique()
-if len(sources):
-    links = [
-        f"{plain(name)}: {plain(score)} ({', '.join(link('source', url) for url in urls)})"
-        for (name, score), urls in sources.items()
-    ]
-    chapter.say(f"The published scores are, for {'; '.join(links)}.")
-missing = models[~models["measured"]].groupby("series", sort=False)["model"].agg(list)
-if len(missing):
-    sizes = models.groupby("series").size()
-    absent = [
-        (
-            name,
-            f"{len(names)} of {sizes[name]}",
-            ", ".join(names) if len(names) < 6 else "",
-            f'genmetrics survey "{name}"',
-        )
-        for name, names in missing.items()
-    ]
-    chapter.say("These models are **not measured**. A series with fewer than three measured models is in no average.")
-    chapter.table(
-        "not-measured",
-        pd.DataFrame(absent, columns=["series", "not measured", "models", "to complete it"]),
-        {"to complete it": code},
-    )
+# %%
+brief = models.assign(millions=models["millions"].round().astype(int))
+book.table(
+    "models", brief[["model", "millions", "loss", "bits_per_byte", "pl_alpha"]], ".2f"
+)
+
+# %% [markdown]
+# This is how much of each series was measured. `genmetrics survey "NAME"` tries for the rest of one.
+
+# %%
+counts = listed.groupby("series", sort=False).agg(
+    listed=("model", "size"),
+    measured=("measured", "sum"),
+    beyond_paper=("beyond_paper", "sum"),
+)
+book.table("coverage", counts)
+
+# %% [markdown] tags=["finding"]
+# We could download only {glue:text}`papers` of the paper's 51 models, which leaves two of its series long enough to
+# rank: GPT-2 and T5. We add eight newer models, and keep them out of the verdicts on its claims. Flan-T5 was tuned to
+# follow instructions and no longer to fill in gaps, so its loss is high and says little about how useful it is.
 
 # %% [markdown]
 # ## Is the larger model the better one?
 #
-# Every model of a series saw the same passages, so we can compare neighbours passage by passage.
-
-# %% tags=["hide-input"]
-steps = series.loss_steps(models)
-if len(steps):
-    change = [chapter.quote(f"loss_change.{row.larger}", row.change, source="pretrained") for row in steps.itertuples()]
-    chapter.table("loss-steps", steps[["smaller", "larger"]].assign(**{"change in loss [95%]": change}))
-    worse = steps[[change.low > 0 for change in steps["change"]]]
-    chapter.say(f"""
-        Of {count(len(steps), "step")} up in size,
-        {chapter.quote("steps_better", sum(c.high < 0 for c in steps["change"]), ".0f", "pretrained")} clearly lower the
-        loss, and {chapter.quote("steps_worse", len(worse), ".0f", "pretrained")} clearly raise it
-        {"(to " + listing(map(plain, worse["larger"])) + ")" if len(worse) else "on this text"}.
-    """)
-
-# %% [markdown]
-# ## The metrics under each notion of quality
-#
-# Within each series we take the signed rank correlation of a metric with quality, and see whether the model that it
-# ranks first is the best. The parameter count, in grey, is the baseline to beat: it needs no eigenvalues.
+# Every model of a series saw the same passages, so we can compare each with the one before it, passage by passage.
 
 # %%
-competitors = list(dict.fromkeys([*metrics, "parameters"]))
-found = {quality: series.in_series(models, competitors, quality) for quality in series.QUALITIES}
+scored = models.dropna(subset="loss")
+changes = {}
+for _, members in scored.groupby("series", sort=False):
+    nats = pd.DataFrame(list(members["passage_nats"]), members["model"]).T
+    tokens = members["passage_tokens"].map(np.mean).to_numpy()
+    changes |= (nats / tokens).diff(axis=1).iloc[:, 1:].to_dict("series")
 
-# %% tags=["hide-input"]
-for quality, table in found.items():
-    name = series.QUALITIES[quality]
-    if table.empty:
-        chapter.note(f"No series has three measured models with a {name}.")
-        continue
-    picked = series.picks_best(models, competitors, quality).mean().to_frame("value")
-    figure = intervals({"mean correlation": mean_table(table), "share of best models picked": picked}, f"by {name}")
-    figure.axes[1].set(xlim=(-0.05, 1.05), xticks=[0, 0.5, 1])
-    chapter.figure(
-        f"ranking-{quality}",
-        figure,
-        f"""The metrics against the {name} of {listing(map(plain, table.index))}. Lines, where there are four series or
-        more, are 95% intervals over the series. Compare the paper's Fig. 11a.""",
-    )
-    chapter.store(f"ranking-{quality}", table.reset_index())
-    baseline = table["parameters"].mean()
-    better = [metric for metric in metrics if table[metric].mean() > baseline + 1e-9]
-    chapter.say(f"""
-        By {name}, the leaders are {leaders(chapter, quality, table, "pretrained")}. The mean is
-        {families(chapter, quality, table, "pretrained")}. The parameter count scores
-        {chapter.quote(f"{quality}.parameters", mean_estimate(table["parameters"]), source="pretrained")}, which
-        {listing(map(code, better), "no metric")} {"exceed" if len(better) > 1 else "exceeds"}.
-    """)
+changes = pd.DataFrame(changes).rename_axis("passage")
+steps = stats.summary(changes, ["passage"], limits=(-np.inf, np.inf))
+steps = steps.loc[changes.columns].drop(columns="n").rename_axis("step up to")
+book.table("loss-steps", steps.rename(columns={"value": "change in loss"}), ".2f")
+
+# %% [markdown] tags=["finding"]
+# Every step up lowers the loss, and no 95% interval comes near zero. So the paper's assumption is sound here. It also
+# means that the test is a weak one: anything that grows or shrinks with the size of a model will pass it.
 
 # %% [markdown]
-# ## How little a short series can show
-
-# %% tags=["hide-input"]
-if len(found["order"]):
-    by_series = found["order"].T.loc[found["order"].mean().sort_values(ascending=False).index]
-    chapter.figure(
-        "by-series",
-        heat_map(by_series.rename_axis(columns=None), "signed Spearman correlation"),
-        "The correlation of each metric with the listed order, series by series.",
-    )
-    lengths = series.comparable(models, "order").groupby("series").size()
-    odds = [f"once in {math.factorial(n):,} for {n} models" for n in np.unique(lengths)]
-    chapter.say(f"""
-        These series have {" to ".join(dict.fromkeys(map(str, (lengths.min(), lengths.max()))))} models. A metric that
-        knows nothing puts a series in perfect order {listing(odds)}. And the models of a series differ in the shape of
-        their matrices, which moves most metrics [even in pure noise](controls.ipynb).
-    """)
-chapter.claims(11)
-
-# %% [markdown]
-# ## Width and depth apart
+# ## Within a series
 #
-# The 24 smaller BERTs form a grid of four widths and six depths, so they can show which of the two a metric responds
-# to. The paper finds the E-TPL KS distance right about both, and $\lambda$ wrong about depth.
+# In each series of three or more models we take each metric's {term}`signed correlation` with the loss. The
+# {term}`baseline` to beat is the number of parameters, which needs no eigenvalues.
 
-# %% tags=["hide-input"]
-grid = series.bert_grid(models)
-if grid["measured"].sum() >= 3:
-    for column in ("e_tpl_ks_distance", "e_tpl_lambda", "loss"):
-        cells = grid.astype({"depth": int, "width": int}).pivot(index="depth", columns="width", values=column)
-        chapter.figure(
-            f"grid-{column}",
-            heat_map(cells, column, limits=None, digits=3),
-            f"{code(column)} of the smaller BERTs; a dash is a model not measured. Compare the paper's Fig. 11b-c.",
-        )
-else:
-    chapter.note(
-        f"The paper's Fig. 11b-c needs the grid, of which {grid['measured'].sum()} of {len(grid)} models are measured."
+# %%
+competitors = [*metrics, "parameters"]
+rho = stats.in_series(
+    listed, competitors, "loss"
+)  # a row per series, a column per metric
+by_series = rho.T.assign(mean=rho.mean()).sort_values(
+    "mean", ascending=False, kind="stable"
+)
+
+plots.heat_map(
+    by_series.rename_axis(columns=None), "signed rank correlation with the loss"
+)
+book.figure(
+    "by-series",
+    by_series.rename_axis("metric"),
+    "No series has three models with a loss.",
+)
+
+# %% [markdown] tags=["caption"]
+# **No metric matches the parameter count, and most change sign between series.** The correlation of each metric with
+# the held-out loss, series by series.
+
+# %% [markdown] tags=["finding"]
+# Look at the rows for λ in {numref}`huggingface_series-by-series`. `e_tpl_lambda` is the paper's showcase for following
+# training. It ranks GPT-2 and T5 exactly backwards, and then ranks Pythia perfectly. `pl_alpha`, the number that
+# WeightWatcher made popular, averages {glue:text}`alpha`. A metric whose sign depends on the family cannot be used on a
+# family that you have not already tested.
+#
+# The two {term}`KS distances <KS distance>`, which say how well a law fits the {term}`tail`, do best, at
+# {glue:text}`pl_ks` and {glue:text}`e_tpl_ks`. Bear in mind that chance puts three models in perfect order one time in
+# six.
+
+# %%
+shown = ["pl_alpha", "pl_ks_distance", "e_tpl_lambda", "log_norm"]
+sized = models[models.duplicated("series", keep=False)]
+for ax, name in zip(plots.panels(len(shown), sharex=True), shown, strict=True):
+    plots.lines(
+        sized,
+        "millions",
+        name,
+        by="series",
+        log="xy" if "lambda" in name else "x",
+        ax=ax,
     )
-chapter.claims(12)
+book.figure(
+    "by-size",
+    sized[["series", "model", "millions", *shown]],
+    "No series has two measured models.",
+)
+
+# %% [markdown] tags=["caption"]
+# **The KS distance falls with size, and the others mostly tell the families apart.** Four metrics against the number of
+# parameters, in millions. For each, smaller is meant to be better.
+
+# %% [markdown] tags=["finding"]
+# {numref}`huggingface_series-by-size` suggests why the KS distance does well. A wider matrix has more eigenvalues, and
+# a larger sample lies closer to the curve that is fitted to it; this ranks widths [even in pure noise](controls.ipynb).
+# One pair tests the idea. DistilGPT-2 is GPT-2 at the same width and half the depth, and it is clearly worse. Their KS
+# distances are {glue:text}`distil_ks` and {glue:text}`gpt2_ks`.
+#
+# The other panels are ruled by who trained the model. Pythia's λ is {glue:text}`lambda_ratio` times GPT-2's at the same
+# size, because its weights are smaller. SmolLM2 has by far the highest α, above {glue:text}`smol_alpha`, which is meant
+# to mark a poorly trained model. It is the best model of its size here.
 
 # %% [markdown]
-# ## On your own series
+# (pretrained-claims)=
+# ## The paper's comparison
 #
-# List your models in a [series file](../book/manual/survey.md), survey them into a folder, and pass that folder.
+# The paper takes the listed order for the truth. It averages the correlation over its series, and counts how often the
+# model that a metric ranks first is the best. We do the same on its models alone, and add the scores that their
+# publishers report, where they do.
 
-# %% tags=["remove-input"]
-chapter.finish("-p survey FOLDER")
+# %%
+papers = listed.query("not beyond_paper")
+by_order = stats.in_series(papers, competitors, "order")
+ordered = papers[papers["measured"] & papers["series"].isin(by_order.index)]
+picked = stats.regret(ordered, competitors, "order", among="model")
+found = {
+    "listed order": by_order.mean().sort_values(ascending=False, kind="stable"),
+    "best picked": (picked == 0).mask(picked.isna()).astype(float).mean(),
+    "published": stats.in_series(papers, competitors, "published").mean(),
+}
+for ax, values in zip(
+    plots.panels(found, columns=3, sharey=True), found.values(), strict=True
+):
+    plots.intervals(
+        values.to_frame("value"), "mean correlation, or share of the series", ax=ax
+    )
+book.figure(
+    "paper",
+    pd.DataFrame(found).rename_axis("metric"),
+    "None of the paper's series has three measured models.",
+)
+
+# %% [markdown] tags=["caption"]
+# **On the paper’s own models one metric ties with the parameter count.** The mean correlation with the listed order,
+# the share of series in which a metric picks the last model, and the mean correlation with the published score. Compare
+# the paper's Fig. 11a.
+
+# %% [markdown] tags=["finding"]
+# Both λ metrics score −1 in {numref}`huggingface_series-paper`, and `pl_ks_distance` scores +1. That the power law
+# beats the truncated one is what the paper finds on pretrained models too. But each point is the mean of two series, or
+# of one for the published scores, so we give no interval and the claim stays open.
+
+# %% [markdown]
+# The paper's 24 smaller BERTs form a grid of four widths and six depths, which can show which of the two a metric
+# responds to. It finds the {term}`E-TPL` fit's {term}`KS distance` right about both, and λ wrong about depth.
+
+# %%
+grid = listed.query("measured and series == 'Smaller BERT'")
+grid = grid.join(
+    grid["model"].str.extract(r"L-(?P<depth>\d+)_H-(?P<width>\d+)").astype(float)
+)
+drawn = ["e_tpl_ks_distance", "e_tpl_lambda", "loss"]
+for ax, name in zip(plots.panels(len(drawn)), drawn, strict=True):
+    plots.lines(grid, "depth", name, by="width", ax=ax)
+lacking = f"The paper's Fig. 11b-c needs that grid, of which this survey has {len(grid)} of 24 models."
+book.figure(
+    "grid",
+    grid[["model", "depth", "width", *drawn]] if len(grid) > 2 else grid[:0],
+    lacking,
+)
+
+# %% [markdown] tags=["caption"]
+# Two metrics and the loss of the smaller BERTs, by depth and width. Compare the paper's Fig. 11b-c.
+
+# %%
+book.verdicts(
+    claims.judge(["shape_leads_on_pretrained", "smaller_berts"], survey=survey)
+)
+
+# %% [markdown]
+# ## Across families
+#
+# Within a series you need no metric: you take the largest model that you can afford. The real question is which of two
+# models from different makers is better. For the models that predict the next token, bits per byte give the answer.
+
+# %%
+causal = models.dropna(subset="bits_per_byte").drop_duplicates("hub_id")
+views = ["millions", "pl_alpha", "pl_ks_distance", "e_tpl_lambda"]
+for ax, name in zip(plots.panels(len(views), sharey=True), views, strict=True):
+    plots.scatter(causal, name, "bits_per_byte", by="series", ax=ax)
+book.figure(
+    "across", causal[["model", "bits_per_byte", *views]], "No model has bits per byte."
+)
+
+# %% [markdown] tags=["caption"]
+# **Size lines the families up, and the metrics scatter them.** Bits per byte, where lower is better, against the
+# parameters in millions and three metrics. A metric that works puts the points on a rising line.
+
+# %%
+across = (
+    stats.correlations(causal.assign(all=1), competitors, "bits_per_byte", ["all"])
+    .mean()
+    .sort_values(ascending=False)
+)
+plots.intervals(across.to_frame("value"), "signed rank correlation with bits per byte")
+book.figure(
+    "across-ranking",
+    across.rename_axis("metric").rename("correlation"),
+    "This needs three models with bits per byte.",
+)
+
+# %% [markdown] tags=["caption"]
+# **No metric beats the parameter count across families.** The correlation with bits per byte, over all the causal
+# models together.
+
+# %% [markdown] tags=["finding"]
+# In {numref}`huggingface_series-across` the three families lie close to one curve against their size, and apart against
+# each metric. The best metric in {numref}`huggingface_series-across-ranking` is `e_tpl_beta`, which ranks T5 backwards.
+# The strongest is `stable_rank`, at {glue:text}`across_stable`: it has the wrong sign, because it too grows with the
+# width.
+#
+# Nine models show little. Chance alone takes a correlation past ±0.7 about one time in twenty, we tried thirteen
+# metrics, and the models are three families, not nine independent draws. The count is lucky too: it wins two near-ties
+# between GPT-2 and Pythia by under 1% of their size. And all of them are small, and scored on one kind of text, which
+# they may have seen.
+#
+# **What to do.** To choose between downloaded models, run them on a few pages of your own text, as [](your_model.ipynb)
+# does. If you cannot run them, take the larger.
+
+# %% tags=["remove-cell"]
+if book.findings():
+    book.quote(
+        ".0f",
+        measured=listed.drop_duplicates("hub_id")["measured"].sum(),
+        papers=papers.drop_duplicates("hub_id")["measured"].sum(),
+    )
+    book.check(
+        set(by_order.index) == {"GPT-2", "T5"},
+        "Two of the paper's series are long enough.",
+    )
+    book.check(models["beyond_paper"].sum() == 8, "We add eight newer models.")
+    book.check((steps["high"] < -0.05).all(), "Every step up lowers the loss.")
+    mean = rho.mean()
+    book.check(
+        mean[metrics].max() < mean["parameters"] == 1,
+        "No metric matches the parameter count.",
+    )
+    book.check(
+        (rho[metrics].min() * rho[metrics].max() < 0).mean() > 0.5,
+        "Most change sign between series.",
+    )
+    book.check(
+        rho["e_tpl_lambda"].to_dict() == {"GPT-2": -1, "Pythia": 1, "T5": -1},
+        "λ ranks two series backwards.",
+    )
+    book.check(
+        list(by_series.index[1:3]) == ["pl_ks_distance", "e_tpl_ks_distance"],
+        "The KS distances do best.",
+    )
+    book.quote(
+        alpha=mean["pl_alpha"],
+        pl_ks=mean["pl_ks_distance"],
+        e_tpl_ks=mean["e_tpl_ks_distance"],
+    )
+    one = models.set_index("model")
+    ks, rate, size, bits = (
+        one[name]
+        for name in ("pl_ks_distance", "e_tpl_lambda", "parameters", "bits_per_byte")
+    )
+    book.quote(".4f", distil_ks=ks["DistilGPT-2"], gpt2_ks=ks["GPT2"])
+    book.quote(".0f", lambda_ratio=rate["Pythia-160M"] / rate["GPT2"])
+    smol = one["series"] == "SmolLM2"
+    book.quote(".0f", smol_alpha=one["pl_alpha"][smol].min() // 1)
+    book.check(
+        one["pl_alpha"][smol].min() > one["pl_alpha"][~smol].max(),
+        "SmolLM2 has the highest α.",
+    )
+    book.check(
+        all(bits[size < 1.2 * size[name]].idxmin() == name for name in one.index[smol]),
+        "It is the best of its size.",
+    )
+    order = found["listed order"]
+    book.check(
+        (order[["e_tpl_lambda", "exp_lambda"]] == -1).all(), "Both λ metrics score −1."
+    )
+    book.check(
+        list(order.index[order == 1]) == ["pl_ks_distance", "parameters"],
+        "One metric ties with the count.",
+    )
+    book.quote(
+        across_parameters=across["parameters"],
+        across_best=across[metrics].max(),
+        across_alpha=across["pl_alpha"],
+        across_stable=across["stable_rank"],
+    )
+    book.check(
+        list(across.index[:2]) == ["parameters", "e_tpl_beta"]
+        and rho["e_tpl_beta"]["T5"] == -1,
+        "The count leads, and then β.",
+    )
+    book.check(
+        across[metrics].abs().idxmax() == across.idxmin() == "stable_rank",
+        "stable_rank is the strongest.",
+    )
+    book.check(
+        (len(causal), len(metrics)) == (9, 13), "Nine models and thirteen metrics."
+    )
+    ties = (
+        size[["GPT2", "GPT2-medium"]].to_numpy() / size[["Pythia-160M", "Pythia-410M"]]
+    )
+    book.check(ties.between(1, 1.01).all(), "It wins two near-ties.")
+
+# %% [markdown]
+# ## Rerun it
+#
+# List your models in a [series file](../book/manual/survey.md), survey them into a folder, and pass that folder:
+#
+# ```bash
+# genmetrics survey --series-file mine.csv --out results
+# papermill notebooks/huggingface_series.ipynb out.ipynb -p survey results -p output figures
+# ```

@@ -1,0 +1,35 @@
+import itertools
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+
+def test_a_survey_with_the_whole_grid_of_berts_draws_and_judges_it(run, root):
+    shutil.copytree(root / "data/pretrained", "survey/pretrained")
+    models = Path("survey/pretrained/models")
+    template = models / "google--bert_uncased_L-2_H-128_A-2.json"
+    record = json.loads(template.read_text())
+    for depth, width in itertools.product(range(2, 13, 2), (128, 256, 512, 768)):
+        hub_id = f"google/bert_uncased_L-{depth}_H-{width}_A-{width // 64}"
+        for rule in ("", "_median", "_textbook"):
+            record["metrics"] |= {f"e_tpl_ks_distance{rule}": 1 / (depth * width), f"e_tpl_lambda{rule}": depth / width}
+        file = models / f"{hub_id.replace('/', '--')}.json"
+        file.write_text(json.dumps(record | {"hub_id": hub_id}))
+        for suffix in (".npz", ".csv.gz"):
+            file.with_suffix(suffix).write_bytes(template.with_suffix(suffix).read_bytes())
+    run("huggingface_series", survey="survey", output="figures")
+    assert set(pd.read_csv("figures/huggingface_series-claim-12.csv")["verdict"]) == {"holds", "control"}
+    assert len(pd.read_csv("figures/huggingface_series-grid.csv")) == 24
+
+
+def test_a_survey_of_one_model_without_a_loss(run, cli, rng):
+    from safetensors.numpy import save_file
+
+    Path("model").mkdir()
+    save_file({"w.weight": rng.standard_t(3, (60, 40))}, "model/model.safetensors")
+    Path("mine.csv").write_text("series,hub_id,model\n<script>,model,<script>$\n")
+    assert cli("survey", "--series-file", "mine.csv", "--out", "survey")[0] == 0
+    page = run("huggingface_series", survey="survey")
+    assert "No series has three models" in page and "&lt;script&gt;" in page and "<script>" not in page

@@ -27,24 +27,19 @@ from genmetrics import book, plots, stats
 study = book.start("explorer", output, study)
 runs = genmetrics.load_study(study or ["main", "large-rates", "seeds", "thesis"])
 final = stats.final_values(runs)  # a row per run
-metrics, target = (
-    book.metrics(metrics, genmetrics.catalogue().index, runs),
-    book.target(target, runs),
-)
+metrics = book.metrics(metrics, genmetrics.catalogue().index, runs)
+target = book.target(target, runs)
 
 # %%
-fits = [f"{name}{rule}" for name in metrics for rule in ("", "_median", "_textbook")]
-scores = [target, "test_bleu", "gap", "test_chrf", "test_loss", "shifted_bleu"]
+fits = [name + rule for name in metrics for rule in ("", "_median", "_textbook")]
+scores = dict.fromkeys(
+    [target, "test_bleu", "gap", "test_chrf", "test_loss", "shifted_bleu"]
+)
 stored = final.dropna(axis=1, how="all")
-fits, scores = (
-    [name for name in dict.fromkeys(names) if name in stored]
-    for names in (fits, scores)
+page = plots.explorer_page(
+    final, list(stored.filter(fits)), list(stored.filter(scores))
 )
-book.embed(
-    "runs",
-    plots.explorer_page(final, fits, scores),
-    "Scatter plot of all runs, with menus and filters",
-)
+book.embed("runs", page, "Scatter plot of all runs, with menus and filters")
 book.evidence(runs)
 
 # %% [markdown]

@@ -34,38 +34,21 @@ import pandas as pd
 import genmetrics
 from genmetrics import book, plots, stats
 
-changed = (
-    quality != "test_bleu"
-    or lower_is_better
-    or metrics
-    or settings
-    or run
-    or method != "spearman"
-)
-book.start("your_table", output, table=table is not None, changed=changed)
+options = {"metrics": metrics, "by": settings, "run": run}
+changed = any(options.values()) or (quality, method) != ("test_bleu", "spearman")
+own = table is not None or lower_is_better or changed
+book.start("your_table", output, own=own)
 if table is None:
     runs = genmetrics.load_study("main")
+    columns = ["samples", "lr_factor", "width", "depth", quality]
+    columns += [*stats.family("shape"), "log_norm", "val_loss"]
+    table = stats.final_values(runs)[list(dict.fromkeys(columns))]
     book.evidence(runs)
-    columns = [
-        "samples",
-        "lr_factor",
-        "width",
-        "depth",
-        "test_bleu",
-        *stats.family("shape"),
-        "log_norm",
-        "val_loss",
-    ]
-    table = stats.final_values(runs)[list(dict.fromkeys([*columns, quality]))]
 
 # %%
-options = {
-    "lower_is_better": lower_is_better,
-    "metrics": metrics,
-    "by": settings,
-    "run": run,
-}
-results = stats.read_results(table, quality, **options, find_settings=True)
+results = stats.read_results(
+    table, quality, lower_is_better=lower_is_better, **options, find_settings=True
+)
 quality, settings = results.quality, list(results.groups)  # as the table spells them
 report = book.Report(f"Which metrics predict {quality}?")
 
@@ -79,54 +62,35 @@ report = book.Report(f"Which metrics predict {quality}?")
 
 # %%
 ranking = stats.rank_metrics(results, method=method)
-scores = (
-    ranking.set_index("metric").dropna(subset="correlation").head(40)
-)  # as many as a figure can hold
+scores = ranking.set_index("metric").dropna(subset="correlation").head(40)
 views = {"all rows": scores.rename(columns={"correlation": "value"})}
 if scores["within_runs"].notna().any():
-    views["inside a run"] = scores[["within_runs"]].set_axis(["value"], axis=1)
+    views["inside a run"] = scores["within_runs"].to_frame("value")
 
 for ax, view in zip(plots.panels(views, sharey=True), views.values(), strict=True):
     plots.intervals(view, ax=ax)
 report.section("All models together")
-report.figure(
-    "ranking",
-    scores,
-    f"Rank correlation with {quality}, with 95% intervals where there are five runs.",
-)
+report.figure("ranking", scores, "With 95% intervals, if there are five runs.")
 
 # %% [markdown] tags=["caption"]
-# **The validation loss leaves every metric far behind.** The correlation of each column with the quality over all
-# rows, with 95% intervals. For a log of several epochs, a second panel has the mean correlation inside a run.
+# **The validation loss leaves every metric far behind.** The correlation of each column with the quality over all rows,
+# with 95% intervals, for up to 40 columns. For a log of several epochs, a second panel has the mean correlation inside
+# a run.
 
 # %%
-shown = ranking[
-    ["metric", "correlation", "low", "high", "within_runs", "n", "direction", "note"]
-]
-report.table(
-    "summary",
-    shown.replace("", None).dropna(axis=1, how="all"),
-    ".2f",
-    folded="The ranking as a table",
-)
+shown = ranking.drop(columns=["runs", "kind", "quality_direction"])
+shown = shown.replace("", None).dropna(axis=1, how="all")
+report.table("summary", shown, ".2f", folded="The ranking as a table")
 
 # %% [markdown]
 # A correlation can rest on one cluster of models, or hide a curve, so look at the points too.
 
 # %%
-leading = list(scores.index[:4])
-points = results.table.sample(
-    min(len(results.table), 5000), random_state=0
-).sort_index()
+leading, colour = list(scores.index[:4]), next(iter(settings), None)
+points = results.table.sample(frac=1, random_state=0).head(5000)
 for ax, name in zip(plots.panels(len(leading), sharey=True), leading, strict=True):
-    plots.scatter(
-        points, name, quality, by=settings[0] if settings else None, fit="line", ax=ax
-    )
-report.figure(
-    "points",
-    points if leading else {},
-    f"{quality} against the leading columns, for up to 5,000 rows.",
-)
+    plots.scatter(points, name, quality, by=colour, fit="line", ax=ax)
+report.figure("points", points if leading else {}, "The leaders, on up to 5,000 rows.")
 
 # %% [markdown] tags=["caption"]
 # **Most of the spread in quality is the sample size.** The quality against the four leading columns, with a
@@ -141,34 +105,18 @@ report.figure(
 
 # %%
 in_time = results.clock is not None and results.clock.name in settings
-models = results if in_time else results.last()
-slices = {
-    setting: stats.in_groups(
-        models,
-        [other for other in settings if other != setting],
-        method,
-        varied=setting,
-    )
-    for setting in settings
-}
-slices = {
-    setting: found[scores.index] for setting, found in slices.items() if len(found)
-}
+models, slices = results if in_time else results.last(), {}
+for setting in settings:
+    others = [other for other in settings if other != setting]
+    if len(found := stats.in_groups(models, others, method, varied=setting)):
+        slices[setting] = found[scores.index]
 
 for ax, found in zip(plots.panels(slices, sharey=True), slices.values(), strict=True):
     plots.boxes(found, ax=ax)
     ax.figure.set_figheight((1 + 0.165 * len(scores)) * ((len(slices) + 1) // 2))
-report.section(
-    "One setting at a time",
-    "A slice is three or more models that differ in one setting alone.",
-)
-lacking = "No three models differ in one setting alone. Name the columns that you varied in `settings`."
-report.figure(
-    "slices",
-    slices,
-    "A dot is the mean over the slices, a bar holds half of them and a line 90%.",
-    lacking,
-)
+report.section("One setting at a time", "A slice's models differ in one setting alone.")
+caption = "A dot is the mean over the slices, a bar holds half of them, a line 90%."
+report.figure("slices", slices, caption, "No three models differ in just one setting.")
 
 # %% [markdown] tags=["caption"]
 # **A metric's score depends on what was varied.** The correlation within slices, for each setting. A dot is the mean
@@ -188,50 +136,25 @@ report.figure(
 
 # %%
 pooled = stats.rank_metrics(models, method=method).set_index("metric")
-fixed = {
-    setting: stats.summary(stats.in_groups(models, [setting], method), ["group"])
-    for setting in settings
-}
-tests = [
-    pd.DataFrame(
-        {
-            "grouped_by": setting,
-            "pooled": pooled["correlation"],
-            "within": within["value"],
-        }
-    ).assign(
-        paradox=(pooled["low"].gt(0) & within["high"].lt(0))
-        | (pooled["high"].lt(0) & within["low"].gt(0))
+sides, tests = pooled["correlation"].to_frame("(nothing)"), []
+for setting in settings:
+    within = stats.summary(stats.in_groups(models, [setting], method), ["group"])
+    falls = pooled["low"].gt(0) & within["high"].lt(0)
+    rises = pooled["high"].lt(0) & within["low"].gt(0)
+    sides[setting] = within["value"]
+    test = {"pooled": pooled["correlation"], "within": within["value"]}
+    tests.append(
+        pd.DataFrame({"grouped_by": setting, **test, "paradox": falls | rises})
     )
-    for setting, within in fixed.items()
-]
-simpson = (
-    pd.concat(tests).rename_axis("metric").reset_index() if tests else pd.DataFrame()
-)
+simpson = pd.concat(tests).reset_index() if tests else pd.DataFrame()
 
 # %%
-sides = pd.DataFrame(
-    {"(nothing)": pooled["correlation"]}
-    | {name: fixed[name]["value"] for name in fixed}
-)
-sides = (
-    sides.reindex(scores.index)
-    .dropna(axis=1, how="all")
-    .rename_axis(columns="held fixed")
-)
-plots.heat_map(sides, "signed rank correlation")
-report.section(
-    "Simpson's paradox",
-    "A trend over all models can run the other way once a setting is held fixed.",
-)
-caption = (
-    "The correlation over all models, and its mean at a fixed value of each setting."
-)
+sides = sides.reindex(scores.index).dropna(how="all").dropna(axis=1, how="all")
+plots.heat_map(sides.rename_axis(columns="held fixed"), "signed rank correlation")
+report.section("Simpson's paradox", "A trend can turn round at a fixed setting.")
+caption = "The correlation over all models, and its mean at each value of a setting."
 report.figure(
-    "fixed",
-    sides if sides.shape[1] > 1 else {},
-    caption,
-    "No setting has three models at one value.",
+    "fixed", sides if sides.shape[1] > 1 else {}, caption, "No groups to test."
 )
 
 # %% [markdown] tags=["caption"]
@@ -242,7 +165,7 @@ report.figure(
 # ## What the table shows
 
 # %%
-for finding in book.table_findings(ranking, quality, simpson):
+for finding in book.table_findings(ranking, quality, pooled, simpson):
     report.finding(*finding)
 report.write(ranking=ranking, simpson=simpson)
 

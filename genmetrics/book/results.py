@@ -28,8 +28,13 @@ def _leader(metrics: pd.DataFrame) -> tuple[str, str]:
     return f"The best metric is {_score(best)}.", f"That is its rank correlation, with a 95% interval.{picked}"
 
 
-def table_findings(ranking: pd.DataFrame, quality: str, simpson: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """A lead and its evidence for each finding, from the table of `correlate` and that of the test for reversals."""
+def table_findings(
+    ranking: pd.DataFrame, quality: str, last: pd.DataFrame, simpson: pd.DataFrame
+) -> Iterator[tuple[str, str]]:
+    """A lead and its evidence for each finding, from the table of `correlate`.
+
+    `last` is that table for the last row of each run, indexed by metric, and `simpson` that of the test for reversals.
+    """
     scored = ranking.dropna(subset="correlation")
     kinds = {kind: scored[scored["kind"] == kind] for kind in ("metric", "other", "baseline")}
     metrics = next((rows for rows in kinds.values() if len(rows)), scored)
@@ -37,6 +42,16 @@ def table_findings(ranking: pd.DataFrame, quality: str, simpson: pd.DataFrame) -
         yield "Nothing could be ranked.", f"{ranking['metric'][0]}: {ranking['note'][0]}."
         return
     yield _leader(metrics)
+    best, clocks = metrics.iloc[0], kinds["baseline"].dropna(subset="within_runs")
+    if (end := last.loc[best["metric"]])["n"] < best["n"] and pd.notna(end["correlation"]):
+        between = with_interval(Estimate(end["correlation"], end["low"], end["high"]))
+        yield f"Between finished runs it scores {between}.", "That takes only the last row of each run."
+    if len(clocks := clocks[(clocks["within_runs"] >= best["within_runs"]) & (clocks["metric"] != best["metric"])]):
+        clock = clocks.loc[clocks["within_runs"].idxmax()]
+        yield (
+            f"Inside a run it scores {number(best['within_runs'])},",
+            f"where {clock['metric']}, which needs no weights, scores {number(clock['within_runs'])}.",
+        )
     for kind, what in (("baseline", "A baseline that needs no weights"), ("other", "A column outside the catalogue")):
         if (
             len(rivals := kinds[kind])

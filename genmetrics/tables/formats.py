@@ -62,7 +62,8 @@ def read_bytes(path: Path, most_rows: int = MOST_ROWS) -> bytes:
     content = path.read_bytes()
     if b"\0" in content:  # pandas would end a cell there
         raise InputError(f"{path} is not UTF-8 text (it holds NUL bytes); save it as UTF-8.")
-    check_rows((content.count(b"\n") or content.count(b"\r")) - 1, path, most_rows)
+    if path.suffix.lower() != ".json":  # where a row may take many lines, or none
+        check_rows((content.count(b"\n") or content.count(b"\r")) - 1, path, most_rows)
     return content
 
 
@@ -139,7 +140,11 @@ def _read_delimited(text: TextIO, path: Path, anchors: list[str]) -> pd.DataFram
     header = found[delimiter]
     if not header.named:
         raise _no_header(path, anchors[0], header)
-    return under_header(split(text, path, delimiter, len(header.cells), -header.height))
+    widest = max(map(len, csv.reader(head, delimiter=delimiter, skipinitialspace=True)))
+    cells = split(text, path, delimiter, widest, -header.height)
+    if (spare := (cells.iloc[:, len(header.cells) :] != "").any(axis=1)).any():
+        raise _overlong(spare.idxmax(), path)
+    return under_header(cells)
 
 
 def _read_workbook(path: Path, anchors: list[str]) -> pd.DataFrame:
@@ -189,6 +194,7 @@ def _read_json(text: str, path: Path, anchors: list[str]) -> pd.DataFrame:
     if not parts:
         raise InputError(f"{path} is empty.")
     table = pd.concat(parts)
+    check_rows(len(table), path)
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="record"))
 
 
@@ -212,6 +218,7 @@ def tidy(table: pd.DataFrame) -> pd.DataFrame:
 def read_file(path: Path, anchors: list[str]) -> pd.DataFrame:
     """The header of a sheet or a text file is the fullest row that names one of `anchors`."""
     with reporting(path):
+        path.stat()  # Arrow's own message for a missing file gives no cause
         if path.suffix.lower() in WORKBOOKS:
             return tidy(_read_workbook(path, anchors))
         if path.suffix.lower() in PARQUET:

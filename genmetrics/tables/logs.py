@@ -18,7 +18,10 @@ def named(table: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
 def clocks(table: pd.DataFrame) -> list[str]:
     """The columns that count steps, then those that count epochs."""
     found = {column: metric.name for column in table if (metric := declaration(column))}
-    steps = [*(column for column in found if found[column] == "step"), *named(table, ("iteration", "iter"))]
+    steps = [
+        *(column for column in found if found[column] == "step"),
+        *named(table, ("iteration", "iter", "checkpoint", "ckpt")),
+    ]
     return [*sorted(steps, key=lambda name: "global" not in name), *(name for name in found if found[name] == "epoch")]
 
 

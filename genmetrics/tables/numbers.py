@@ -30,7 +30,7 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    return column.dtype.kind in "iuf"
+    return column.dtype.kind in "biuf"
 
 
 def is_number(cells: pd.Series) -> np.ndarray:

@@ -141,7 +141,9 @@ def read_results(
         groups = [name for name in usual if name != quality and 1 < usual[name].nunique() < len(usual)]
     clocks = logs.clocks(table)
     taken = {quality, *groups, *run_columns, *logs.named(table, logs.RUNS)}
-    names = asked or [name for name in table if name not in taken and not is_bookkeeping(name)]
+    names = asked or [
+        name for name in table if name not in taken and not is_bookkeeping(name) and table[name].dtype.kind != "b"
+    ]
 
     # Every column votes on the decimal mark, so that --metrics cannot change how a number is read.
     parsed = parse_columns(table)

@@ -47,11 +47,15 @@ def test_slices_take_the_last_row_of_each_run(log):
 
 def test_findings(log):
     def findings(table):
-        found = book.table_findings(genmetrics.correlate(table, "loss"), "loss", pd.DataFrame())
+        last = genmetrics.correlate(table[table["epoch"] == 3], "loss").set_index("metric")
+        found = book.table_findings(genmetrics.correlate(table, "loss"), "loss", last, pd.DataFrame())
         return "\n".join(map(" ".join, found))
 
     assert re.search("best metric is pl_alpha.*inside a run −1.00.*36 rows of 12 runs", findings(log), re.DOTALL)
     assert re.search("No metric clearly.*wrong way: pl_alpha", findings(log.assign(pl_alpha=-log["loss"])), re.DOTALL)
+    assert re.search(
+        "finished runs it scores 1.00.*epoch, which needs no weights, scores 1.00", findings(log), re.DOTALL
+    )
     assert "cannot show" in findings(log[:9]) and "Nothing could be ranked" in findings(log[:2])
 
 

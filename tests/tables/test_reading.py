@@ -29,6 +29,7 @@ SAVED = {
     "title": "Accuracy, by model\naccuracy,,,,\n\n" + CLEAN,
     "spellings": CLEAN.replace("pl_alpha", "PL_alpha").replace("e_tpl_beta", "TPL_alpha").replace("acc", " Acc"),
     "a unit in the heading": CLEAN.replace("accuracy", "Accuracy (top 1)"),
+    "separators after each row": CLEAN.replace("\n", ",,,\n").replace("accuracy,,,", "accuracy"),
     "a footnote": CLEAN + "All runs use one seed\n",
     "missing marks": CLEAN.replace(",,", ",#N/A,"),
     "thousands": CLEAN.replace("15000", '"15,000"').replace("1200", "1\u202f200"),
@@ -99,6 +100,13 @@ def test_frames_of_other_types():
         pd.concat([INDEXED, INDEXED.agg(["mean"])]),
     ):
         assert_same(correlate(table, "accuracy"), correlate(TABLE, "accuracy"))
+
+
+def test_true_and_false_can_be_a_quality_or_a_group_but_are_no_metric():
+    table = TABLE.assign(passed=TABLE["accuracy"] > 0.75)
+    assert_same(correlate(table, "accuracy"), correlate(TABLE, "accuracy"))
+    assert_same(correlate(table, "passed"), correlate(table.astype({"passed": int}), "passed"))
+    assert list(correlate(table, "accuracy", by="passed", metrics="size")["passed"]) == [False, True]
 
 
 def test_two_sheets_that_could_be_the_table(tmp_path):

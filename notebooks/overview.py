@@ -88,8 +88,8 @@ book.figure("summary", shown)
 #   - **What you know**: more data, a later checkpoint. Failing that, the **larger `log_norm`** was [our best single
 #     rule](hyperparameter_slices.ipynb#stricter-standards), but only at one learning rate and without weight decay.
 # * - describe a spectrum's shape
-#   - **`mp_softrank`** or **`hill_alpha`**, between models of the same dimensions. Unlike `exp_lambda`, they are [blind to the
-#     size of the weights](controls.ipynb). They are no score of quality.
+#   - **`mp_softrank`** or **`hill_alpha`**, between models of the same dimensions. Unlike `exp_lambda`, they are
+#     [blind to the size of the weights](controls.ipynb). They are no score of quality.
 # * - see what a fine-tune changed, or what is broken
 #   - [**`genmetrics compare`**](your_model.ipynb). This is what the weights do show.
 # ```

@@ -203,8 +203,8 @@ book.figure("kendall", kendall)
 # The best metric of {numref}`hyperparameter_slices-kendall` has Ψ = {glue:text}`psi_best`. "A larger norm is better"
 # has {glue:text}`psi_norm`, and validation BLEU has {glue:text}`psi_val_bleu`. That is a real success for the weights,
 # and the only one in this chapter: the mean norm of a matrix is right across data, widths and depths at once, which no
-# single guess is. But we chose its direction after seeing the runs. It fails across rates, it is wrong on [the
-# pretrained series](scorecard.ipynb), and weight decay, which most training uses, can make it fall.
+# single guess is. But we chose its direction after seeing the runs. It fails across rates, it is no better than chance
+# on [the pretrained series](scorecard.ipynb), and weight decay, which most training uses, can make it fall.
 
 # %% [markdown]
 # An average can hide a case in which a metric always fails. {cite:t}`dziugaite2020` take two settings that differ in

@@ -118,9 +118,9 @@ book.figure("summary", shown)
 # 4. **No metric sees when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
-# 5. **On real model series the signs change again.** On GPT-2 and on T5, `exp_lambda` orders the sizes [exactly
-#    backwards](huggingface_series.ipynb). The paper prefers the power law's metrics there; of those, one is right and
-#    one is not.
+# 5. **On real models, no metric beats counting parameters.** `exp_lambda` orders the sizes of GPT-2 and of T5 [exactly
+#    backwards](huggingface_series.ipynb), and those of Pythia perfectly. The paper prefers the power law's two metrics
+#    there; of those, one is mostly right and one is not.
 # 6. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
 #    [move the metrics at will](fooling.ipynb) and keep every output.
 
@@ -180,6 +180,11 @@ if book.findings():
     )
     power_law = score.loc["pretrained size", ["pl_ks_distance", "pl_alpha"]]
     book.check(power_law.max() > 0.5 > power_law.min(), "One is right and one is not.")
+    real = score.loc["pretrained size"]
+    book.check(
+        real.max() <= real["guess"] and abs(real["larger_norm"]) < 0.3,
+        "No metric beats counting parameters.",
+    )
     series = genmetrics.stats.in_series(
         pretrained.query("not beyond_paper"), ["exp_lambda"], "order"
     )

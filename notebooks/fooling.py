@@ -358,11 +358,10 @@ book.table("products", pd.DataFrame(fixed).T.rename_axis("edit"), ".3f")
 # %%
 shapes = ["pl_alpha", "pl_ks_distance", "hill_alpha", "e_tpl_beta"]
 shapes += ["e_tpl_ks_distance", "e_tpl_lambda_scaled", "stable_rank", "entropy"]
+_, products = genmetrics.load_fooling()
 tables = {"matrices": genmetrics.load_pretrained()}
 for name, weights in [("products", "trained"), ("random", "random")]:
-    found = genmetrics.load_fooling()[1].query("weights == @weights")[
-        ["hub_id", *shapes]
-    ]
+    found = products.loc[products["weights"] == weights, ["hub_id", *shapes]]
     tables[name] = tables["matrices"].drop(columns=shapes).merge(found)
 
 ranked = pd.DataFrame(

@@ -52,8 +52,8 @@ metrics = [name for name in book.metrics(metrics, usual, surveyed) if name in ed
 # %% [markdown]
 # ## Same model, other spectra
 #
-# `trial` applies an edit to a copy of the reference model. It then translates the 16 example captions, takes their
-# {term}`BLEU` and loss, and measures the weights.
+# `edited` applies an edit to a copy of the reference model. `trial` then translates the 16 example captions, takes
+# their {term}`BLEU` and loss, and measures the weights.
 
 # %%
 reference = genmetrics.load_reference()
@@ -191,7 +191,7 @@ book.table("same-spectra", same_spectra.rename_axis("edit"), ".2f")
 book.table(
     "translations",
     pd.DataFrame(
-        [(n, t.translate(source[:1])[0][:70]) for n, t in wrecks.items()],
+        [(n, t.translate(source[:1])[0][:42]) for n, t in wrecks.items()],
         columns=["edit", source[0]],
     ),
 )

@@ -13,8 +13,8 @@
 # **Not as well as counting its parameters.** In every series that we measured the larger model is the better one, and
 # no metric puts them all in order. Across three families, the parameter count correlates with quality at
 # {glue:text}`across_parameters`, the best metric at {glue:text}`across_best`, and the well-known exponent α at
-# {glue:text}`across_alpha`. But this is {glue:text}`measured` models, which can embarrass a metric and cannot vindicate
-# one.
+# {glue:text}`across_alpha`. But that is nine of our {glue:text}`measured` models, and so few can embarrass a metric and
+# cannot vindicate one.
 
 # %% [markdown]
 # A downloaded model is the case that these metrics were made for: you have its weights and none of its training data.

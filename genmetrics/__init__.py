@@ -65,6 +65,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("plots", "book"):
+        require("book", f"genmetrics.{name}", "matplotlib", "myst_nb")
     if name in ("stats", "claims", "plots", "book"):
         return importlib.import_module(f"genmetrics.{name}")
     if name not in _HOMES:

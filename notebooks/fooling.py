@@ -381,9 +381,9 @@ book.figure("ranking", ranked.rename_axis("metric"))
 # matrices. The last is for the products again, over all the causal models together and against bits per byte.
 
 # %% [markdown] tags=["finding"]
-# Hardly ({numref}`fooling-ranking`). The products' α scores {glue:text}`product_alpha`. The best of the eight is the
-# {term}`E-TPL` fit's {term}`KS distance`, at {glue:text}`product_ks`, and since random products point the other way
-# that is not just size. But it rests on three short series, and across families it falls to
+# The products hardly rank them ({numref}`fooling-ranking`). The products' α scores {glue:text}`product_alpha`. The best
+# of the eight is the {term}`E-TPL` fit's {term}`KS distance`, at {glue:text}`product_ks`, and since random products
+# point the other way that is not just size. But it rests on three short series, and across families it falls to
 # {glue:text}`product_across`. The control has a lesson of its own: on pure noise `pl_ks_distance` scores
 # {glue:text}`random_ks`, just what it scores on the trained matrices.
 #

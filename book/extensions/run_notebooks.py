@@ -19,6 +19,7 @@ from typing import Any
 
 import jupytext
 import nbformat
+from docutils import nodes
 from pages import page_cells
 from sphinx.application import Sphinx
 from sphinx.util import logging
@@ -105,6 +106,13 @@ def use_executed(app: Sphinx, name: str, source: list[str]) -> None:
     source[0] = nbformat.writes(notebook)
 
 
+def absent_figure(app: Sphinx, env: Any, node: Any, content: Any) -> Any:
+    """A reader's study may lack what a figure needs. In the book's own build, a dead reference stays a warning."""
+    if app.config.genmetrics_study and node["reftype"] == "numref":
+        return nodes.Text("a figure that these runs do not give")
+    return None
+
+
 def link_repository(app: Sphinx, config: Any) -> None:
     if address := os.environ.get(REPOSITORY):
         config.html_theme_options |= {
@@ -137,6 +145,7 @@ def publish(app: Sphinx, failure: Exception | None) -> None:
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_config_value("genmetrics_study", None, "env", [str, list])
     app.connect("env-get-outdated", run_stale)
+    app.connect("missing-reference", absent_figure)
     app.connect("source-read", use_executed)
     app.connect("config-inited", link_repository, priority=100)
     app.connect("html-page-context", drop_thebe, priority=900)

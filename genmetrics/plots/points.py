@@ -46,10 +46,11 @@ def scatter(
         values, name = spread_out(points[x])
         points = points.assign(**{x: values})
     colours = ramp(sorted(table[by].dropna().unique())) if by else {}
+    size = 13 if len(points) > 30 else 30
     parts = list(points.groupby(by)) if by else [(None, points)]
     for group, part in parts:
         named = level(group) if by and len(colours) <= 12 else None
-        ax.scatter(part[x], part[y], 13, color=colours.get(group, colour_of(x)), alpha=0.8, linewidths=0, label=named)
+        ax.scatter(part[x], part[y], size, color=colours.get(group, colour_of(x)), alpha=0.8, linewidths=0, label=named)
     ax.autoscale_view()
     for group, part in parts if fit else []:
         _draw_fit(ax, part[x].to_numpy(float), part[y].to_numpy(float), fit, color=colours.get(group, INK))

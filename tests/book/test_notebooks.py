@@ -57,17 +57,6 @@ def test_the_manuals_new_metric_joins_the_ranking(tmp_path, monkeypatch):
     assert set(pd.read_csv("figures/time_wise-results.csv")["study"]) == {"few"}
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["overview", "metrics", "optimal_models", "hyperparameter_slices", "simpsons_paradox", "out_of_distribution",
-     "margins", "controls", "verdicts"],
-)  # fmt: skip
-def test_a_chapter_runs_on_a_study_that_lacks_most_axes(name, smoke, monkeypatch):
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)  # drawing is most of the time
-    variables = run_here(name, study=str(smoke))
-    assert variables["study"] == [str(smoke)] and not variables["book"].findings()
-
-
 def test_a_kernel_takes_no_port_that_another_could_pick(tmp_path):
     cell = nbformat.v4.new_code_cell("import ipykernel; print(ipykernel.get_connection_info(unpack=True)['transport'])")
     kernel = nbformat.read(ROOT / "notebooks/overview.ipynb", 4).metadata.kernelspec

@@ -189,6 +189,13 @@ def test_a_new_metric_from_the_stored_spectra(smoke):
         load_study(smoke, extra={"pl_alpha": np.max})
 
 
+def test_a_readers_file_named_like_a_stored_study_does_not_load_it(tmp_path, root):
+    (tmp_path / "reference.yml").write_text("settings: {corpus: toy}")
+    with pytest.raises(InputError, match="no results here"):
+        load_study(tmp_path / "reference.yml")
+    assert len(load_study(root / "data/studies/reference.yml")) == 21
+
+
 def test_loading_what_is_not_there(copy, tmp_path):
     assert len(load_study([copy, copy / "studies/smoke.json"])) == 16
     for study, message in (

@@ -10,7 +10,7 @@
 # # Is it shape, or size?
 
 # %% [markdown] tags=["finding"]
-# **For the paper's best metric, mostly size.** Its two best "shape" metrics change when the weights are merely
+# **For the best metric, mostly size.** The paper's two best "shape" metrics change when the weights are merely
 # multiplied by a number. Divide the size of the weights out, and in our runs `exp_lambda` falls from
 # {glue:text}`exp_lambda` to {glue:text}`exp_lambda_scaled`. Metrics of pure shape do follow training closely at low
 # learning rates, and lose it at high ones.

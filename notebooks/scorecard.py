@@ -31,8 +31,7 @@ from genmetrics import book, plots
 study = book.start("scorecard", output, study, metrics=metrics, extra=extra)
 runs = genmetrics.load_study(study or "main")
 target = book.target(target, runs)
-further = [] if study else [genmetrics.load_study("interventions")]
-book.evidence(runs, *further, genmetrics.load_pretrained())
+book.evidence(runs, genmetrics.load_pretrained())
 
 # %% [markdown]
 # ## Every metric in every situation
@@ -65,10 +64,9 @@ book.figure("all", card)
 # most norms are its negative. They know that there was more of something, and not whether more was good. You can see
 # that most plainly in the two halves of the rate: a metric that is purple below the best rate is orange above it.
 #
-# The columns for {term}`weight decay`, initial scale, optimiser and equal steps come from three further
-# [studies](../book/manual/studies.md#the-books-studies), and appear as their runs are stored. The note at the top says
-# how many runs stand behind them, and until the studies are complete they are provisional. The pretrained column rests
-# on a [handful of series](huggingface_series.ipynb).
+# None of these runs has {term}`weight decay`. Columns for decay, initial scale, optimiser and equal steps appear once
+# the [studies](../book/manual/studies.md#the-books-studies) `interventions` and `equal-steps` are complete. The
+# pretrained column rests on a [handful of series](huggingface_series.ipynb).
 
 # %% [markdown]
 # ## Does anything beat the guess?

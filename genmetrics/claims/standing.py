@@ -39,8 +39,9 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
 
     main = evidence.table("main")
     final = final_values(main)
+    intervened = evidence.study or evidence.is_complete("interventions")  # its first few runs would score noise
     yield "epochs", in_time(main[main["weight_decay"] == 0], [*names, "step"], target), "step", GRID
-    if evidence.has("interventions"):
+    if intervened:
         decayed = evidence.table("interventions").query("weight_decay > 0")
         yield "epochs, with decay", in_time(decayed, [*names, "step"], target), "step", SEEDS
     for title, side in zip(
@@ -48,13 +49,13 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
     ):
         yield sliced(title, side, "lr_factor", beside("lr_factor"))
     yield sliced("data", final, "samples", beside("samples"))
-    if not evidence.study and evidence.has("equal_steps"):
+    if not evidence.study and evidence.is_complete("equal_steps"):
         yield sliced(
             "data, equal steps", final_values(evidence.table("equal_steps")).assign(epochs=0), "samples", SEEDS
         )
     yield sliced("width", final, "width", GRID)
     yield sliced("depth", final, "depth", GRID)
-    if evidence.has("interventions"):
+    if intervened:
         final = final_values(evidence.table("interventions"))
         yield sliced("decay", final, "weight_decay", SEEDS)
         yield sliced("initial scale", final, "init_scale", SEEDS)

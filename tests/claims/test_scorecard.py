@@ -14,6 +14,11 @@ def test_a_copy_of_a_metric_gets_its_scores():
     pd.testing.assert_frame_equal(copy.drop(columns="metric"), own.drop(columns="metric"))
 
 
+def test_a_study_with_decay_and_muon_gets_those_situations():
+    card = genmetrics.scorecard(metrics="log_norm", study="interventions")
+    assert {"epochs", "epochs, with decay", "decay", "optimiser"} <= set(card["situation"])
+
+
 def test_two_optimisers_are_scored_by_who_is_preferred():
     pairs = [Settings(optimizer=name, seed=seed).model_dump() for seed in (0, 1) for name in ("adam", "muon")]
     final = pd.DataFrame(pairs).assign(test_bleu=[1, 2, 2, 1], pl_alpha=[4, 3, 3, 4])

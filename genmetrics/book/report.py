@@ -70,7 +70,7 @@ class Report:
     def figure(self, name: str, data: Any, caption: str = "", lacking: str = showing.LACKING) -> None:
         """As `book.figure`. The caption is for the file only."""
         showing.figure(name, data, lacking)
-        if page.output and not showing._is_empty(data):
+        if page.output and not showing.is_empty(data):
             image = _address((page.output / f"{page.name}-{name}.png").read_bytes(), "image/png")
             self._add(
                 f'<figure><img src="{image}" alt="{_text(caption or name)}">'
@@ -82,8 +82,8 @@ class Report:
     ) -> None:
         """As `book.table`. With `folded`, the file shows that title, and the table at a click."""
         showing.table(name, data, form, lacking)
-        if not showing._is_empty(data):
-            shown = showing._html(showing._flat(data), form)
+        if not showing.is_empty(data):
+            shown = showing.table_html(showing.flat(data), form)
             self._add(f"<details><summary>{_text(folded)}</summary>{shown}</details>" if folded else shown)
 
     def write(self, **tables: pd.DataFrame) -> None:
@@ -93,7 +93,7 @@ class Report:
         links = []
         for name, table in tables.items():
             if not table.empty:
-                save(f"{name}.csv", content := to_csv(showing._flat(table)).encode())
+                save(f"{name}.csv", content := to_csv(showing.flat(table)).encode())
                 links.append(
                     f'<li><a download="{name}.csv" href="{_address(content, "text/csv")}">{name}.csv</a>, '
                     f"{len(table):,} row{'s' * (len(table) != 1)}</li>"

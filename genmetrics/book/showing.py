@@ -49,9 +49,9 @@ def evidence(*tables: pd.DataFrame) -> None:
     note(text + " Paragraphs that interpret results speak of the book's own runs and settings." * (not page.as_written))
 
 
-def _flat(data: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.DataFrame:
+def flat(data: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.DataFrame:
     if isinstance(data, Mapping):
-        parts = [_flat(part).assign(panel=name) for name, part in data.items()]
+        parts = [flat(part).assign(panel=name) for name, part in data.items()]
         return (
             pd.concat(parts, ignore_index=True).pipe(lambda t: t[["panel", *t.columns.drop("panel")]])
             if parts
@@ -65,9 +65,9 @@ def _flat(data: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.DataFrame:
     return table.reset_index(drop=unnamed, allow_duplicates=True)
 
 
-def _is_empty(data: Any) -> bool:
+def is_empty(data: Any) -> bool:
     return (
-        all(map(_is_empty, data.values()))
+        all(map(is_empty, data.values()))
         if isinstance(data, Mapping)
         else not pd.DataFrame(data).notna().any(axis=None)
     )
@@ -81,7 +81,7 @@ def figure(name: str, data: pd.DataFrame | pd.Series | Mapping[str, Any], lackin
     """
     drawn, files = plt.gcf(), {"png": io.BytesIO(), "svg": io.BytesIO()}
     plt.close(drawn)
-    if _is_empty(data):
+    if is_empty(data):
         return note(lacking)
     drawn.savefig(files["png"], format="png", dpi=200)
     if page.output:
@@ -89,11 +89,11 @@ def figure(name: str, data: pd.DataFrame | pd.Series | Mapping[str, Any], lackin
         drawn.savefig(files["svg"], format="svg", metadata={"Date": None})
         for kind, file in files.items():
             save(f"{name}.{kind}", file.getvalue())
-        save(f"{name}.csv", to_csv(_flat(data)).encode())
+        save(f"{name}.csv", to_csv(flat(data)).encode())
     display(Image(files["png"].getvalue(), width=620), metadata={"genmetrics": {"figure": f"{page.name}-{name}"}})
 
 
-def _html(table: pd.DataFrame, form: str = ".3g", markup: Mapping[str, Any] | None = None) -> str:
+def table_html(table: pd.DataFrame, form: str = ".3g", markup: Mapping[str, Any] | None = None) -> str:
     def cell(value: Any) -> str:
         if isinstance(value, bool) or not isinstance(value, int | float):
             return re.sub(r"(?<=\w_)", "<wbr>", html.escape(str(value)))
@@ -109,10 +109,10 @@ def _html(table: pd.DataFrame, form: str = ".3g", markup: Mapping[str, Any] | No
 
 def table(name: str, data: pd.DataFrame | pd.Series, form: str = ".3g", lacking: str = LACKING) -> None:
     """Show a table with its numbers in this format, and save it as CSV. An empty one shows `lacking`."""
-    if _is_empty(data):
+    if is_empty(data):
         return note(lacking)
-    save(f"{name}.csv", to_csv(_flat(data)).encode())
-    display(HTML(_html(_flat(data), form)))
+    save(f"{name}.csv", to_csv(flat(data)).encode())
+    display(HTML(table_html(flat(data), form)))
 
 
 def _badge(verdict: str) -> str:
@@ -137,7 +137,7 @@ def _details(judged: Verdict) -> str:
     record(estimates, judged.findings)
     save(f"{judged.kind}-{judged.number}.csv", to_csv(judged.findings).encode())
     shown = pd.DataFrame(rows, columns=["test", "estimate [95%]", "needs", "verdict"])
-    return _html(shown, markup={"verdict": _badge}) if rows else "<p>These runs give no estimate.</p>"
+    return table_html(shown, markup={"verdict": _badge}) if rows else "<p>These runs give no estimate.</p>"
 
 
 def _link(one: Verdict, text: object) -> str:
@@ -167,4 +167,4 @@ def verdicts(judged: Mapping[str, Verdict], brief: bool = False) -> None:
         "what is claimed": plain["text"],
         "verdict": plain["verdict"].map(_badge) + "<br><small>" + plain["remarks"] + "</small>",
     }
-    display(HTML(_html(pd.DataFrame(shown), markup={"": str, "verdict": str})))
+    display(HTML(table_html(pd.DataFrame(shown), markup={"": str, "verdict": str})))

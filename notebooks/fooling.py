@@ -12,12 +12,13 @@
 # %% [markdown] tags=["finding"]
 # **Yes, and in both directions.** Without changing what Pythia-70M computes, we can set its power-law exponent α to
 # {glue:text}`alpha_low` or to {glue:text}`alpha_high`. Without changing one eigenvalue, we can take its loss from
-# {glue:text}`loss` to {glue:text}`wrecked`. Under honest damage the loss gives the alarm long before the metrics do.
+# {glue:text}`loss` to {glue:text}`wrecked`. And pruning or rounding can do grave harm before the metrics stir.
 
 # %% [markdown]
-# A metric that measures quality must pass two tests. Two models that compute the same function must get the same
-# score, and a model that has been ruined must get a worse one. We put the metrics to both: first by hand, on the book's
-# small translation model, and then on stored measurements of real pretrained models.
+# A metric that measures quality must pass two tests. Two models that compute the same function must get the same score,
+# and a model that has been ruined must get a worse one. We put the metrics to both: first by hand, on the *reference
+# model*, a small German-English translator that comes with the book, and then on stored measurements of real pretrained
+# models.
 
 # %% tags=["parameters"]
 survey = None  # a folder that `genmetrics fool` had as --out; None takes the book's measurements
@@ -118,7 +119,7 @@ def mix_heads(model, spread):
 
 
 # %% [markdown]
-# And a LayerNorm's gain, which no metric looks at, can be traded against the columns of the matrices that follow it.
+# And a LayerNorm's gain, which is in no spectrum, can be traded against the columns of the matrices that follow it.
 
 
 # %%
@@ -226,14 +227,15 @@ book.figure("cross", points[["model", "kind", "edit", "strength", "pl_alpha", "l
 # the original. The loss is in nats per token. A smaller α is meant to be better.
 
 # %% [markdown] tags=["finding"]
-# The honestly damaged copies in {numref}`fooling-cross` roughly do, and the others form a cross. Along the flat arm the
+# The damaged copies in {numref}`fooling-cross` roughly do, and the others form two arms. Along the flat arm the
 # loss changes by less than 0.0001 nats, while α runs from {glue:text}`alpha_low` to {glue:text}`alpha_high` in
 # Pythia-70M and from {glue:text}`distil_low` to {glue:text}`distil_high` in DistilGPT-2. For scale, our four GPT-2
 # models, from the worst to the best, lie within {glue:text}`gpt2_span` of each other. On the upright arm α stays put
 # while the loss passes 10.8 nats, which is what guessing tokens at random would score.
 #
-# Is α a special case? For each metric we count how many of the other surveyed models lie inside the range that the
-# edits reach. Our edited model can be ranked above or below each of them, as we please.
+# Is α a special case? The edits give each metric a range of values for one and the same function. Any other model whose
+# value lies in that range can be made to look better than ours or worse, as we please. For each metric we count those
+# models.
 
 # %%
 twins_of = edits[edits["keeps"].isin(["both", "function"])].groupby(["hub_id", "model"])
@@ -245,25 +247,26 @@ for (hub_id, name), rows in twins_of:
     )
 passed = pd.DataFrame(passed).rename_axis("metric")
 
-plots.heat_map(passed, "% of the other models that it can pass", None, 0)
+plots.heat_map(passed, "% of other models within reach", None, 0)
 book.figure("passed", passed)
 
 # %% [markdown] tags=["caption"]
-# **No metric holds a model in its place.** The share of the other surveyed models whose value lies between the lowest
-# and the highest that our edits give one function.
+# **None of these metrics holds a model in its place.** The share of the other surveyed models whose value lies between
+# the lowest and the highest that our edits give one function.
 
 # %% [markdown] tags=["finding"]
 # Every metric in {numref}`fooling-passed` lets the same function change places with other models, in the median with
 # {glue:text}`passed`% of them. These are lower bounds: we tried ten edits with one random draw each, and aimed at no
 # metric. So a metric from the weights cannot certify a model from someone who wants it to look good. The edits also
-# happen innocently. Folding the gains into the next matrix is a common step in preparing a model for inference, and it
-# alone moves DistilGPT-2's `log_norm` by {glue:text}`folded`.
+# happen innocently. Multiplying each LayerNorm's gain into the next matrix is a common step in preparing a model for
+# inference, and it alone moves DistilGPT-2's `log_norm` by {glue:text}`folded`.
 
 # %% [markdown]
 # ## Honest damage
 #
 # Nobody shuffles a matrix by accident, but people do prune and round them. A metric that is easy to fool could still
-# be a useful alarm. Here is the plainest damage, noise of a growing share of each matrix's size.
+# be a useful alarm. Here is the plainest damage, noise of a growing share of each matrix's size. BLEU on 16 captions is
+# too jumpy for small changes, so we go by the loss.
 
 
 # %%
@@ -275,53 +278,56 @@ def add_noise(model, share):
 noisy = pd.DataFrame(
     {share: trial(edited(add_noise, share)) for share in (0, 0.1, 0.2, 0.4, 0.8)}
 ).T
-book.table("noise", noisy.rename_axis("noise"), ".2f")
+book.table("noise", noisy.drop(columns="BLEU").rename_axis("noise"), ".2f")
 
 # %% [markdown]
-# For the pretrained models we also prune the smallest weights, and round each row to fewer bits. To put the metrics on
-# one scale, we count each change in standard deviations of that metric among the surveyed models, and sign it so that
-# positive is an alarm.
+# For the pretrained models we also prune the smallest weights, and round each row to fewer bits. We give the metrics
+# their best chance, and compare each damaged copy with its own original.
 
 # %%
 original = edits.query("edit == 'none'").set_index("model")
 damage = edits.query("keeps == 'neither'").set_index("model")
-change = stats.oriented(original, metrics).loc[damage.index] - stats.oriented(
-    damage, metrics
-)
-damage = damage[["edit", "strength"]].assign(
-    rise=damage["loss"] - original["loss"][damage.index],
-    **change / surveyed[metrics].std(),
-)
+watched = ["pl_alpha", "e_tpl_beta", "exp_lambda", "stable_rank"]
+before = original.loc[damage.index]
+moved = 100 * (damage[watched] / before[watched] - 1)
+moved = moved.assign(damage=damage["edit"], rise=damage["loss"] - before["loss"])
 
-broken = (
-    damage[damage["rise"] > 1].groupby(["model", "edit"]).first()
-)  # the mildest damage that costs a nat
-alarm = (
-    broken.groupby("edit")[metrics].mean().T.rename_axis(index="metric", columns=None)
-)
-plots.heat_map(alarm, "alarm, in standard deviations between models", (-1.5, 1.5))
-book.figure("alarm", broken)
+for ax, name in zip(plots.panels(watched, sharex=True), watched, strict=True):
+    ax.set_xscale("symlog", linthresh=0.1)
+    plots.scatter(moved.reset_index(), "rise", name, by="damage", ax=ax)
+    ax.set_xticks([0, 0.1, 1, 10], ["0", "0.1", "1", "10"])
+    ax.set(xlabel=ax.get_xlabel() and "rise in loss (nats)", ylabel="change (%)")
+    ax.axhline(0, color="lightgrey", zorder=0)
+book.figure("alarm", moved.assign(strength=damage["strength"]))
 
 # %% [markdown] tags=["caption"]
-# **The loss notices first.** How far each metric has moved at the mildest noise, pruning or rounding that raises the
-# loss by more than one nat, as a mean over the models. A negative number means that the damaged model looks better.
+# **The loss notices first.** How far four metrics have moved from their values in the undamaged model, against how far
+# the loss has risen. Each point is a damaged copy of one of the models. A metric that sees the damage goes up.
 
 # %% [markdown] tags=["finding"]
-# Sixteen captions make BLEU jumpy, so read the reference model's table by its loss. It rises at every step, while α
-# wanders up and down.
-#
-# The real models tell the same story ({numref}`fooling-alarm`). Our strengths are coarse, so each copy there has lost
-# over two nats. Even one is a disaster, more than separates DistilGPT-2 from GPT-2 large. By then the median metric has
-# moved by {glue:text}`alarm` standard deviations, so nobody who saw only the damaged model could tell it from a healthy
-# one. α does lean the right way, by {glue:text}`alpha_alarm` on average. The metric that moves most, `e_tpl_beta`, says
-# that the model has improved.
+# One nat is a disaster: more than separates DistilGPT-2 from GPT-2 large. Yet up to there α and the stable rank move by
+# under 3% ({numref}`fooling-alarm`). Pruning 30% of Pythia-70M costs {glue:text}`pruned_loss` nats and moves α by
+# {glue:text}`pruned_alpha`. Beyond that α does rise, so it can tell a ruin from a slightly damaged copy. β is twitchy,
+# and falls even under 8-bit rounding, which does no harm. `exp_lambda` follows the norm, which noise adds to and
+# pruning takes from.
+
+# %%
+seen = stats.correlations(damage.reset_index(), metrics, "loss", ["model", "edit"])
+seen = seen.groupby("edit").mean().T.rename_axis(index="metric", columns=None)
+plots.heat_map(seen, "signed correlation with the loss", digits=1)
+book.figure("damage", seen)
+
+# %% [markdown] tags=["caption"]
+# **α orders each kind of damage fairly well, and the norms depend on the kind.** How well each metric ranks the five
+# strengths of one kind of damage, as a mean over the models. A negative number means that more damage looks better.
 
 # %% [markdown]
 # ## What survives
 #
 # The edits work because the function does not fix $V$, $O$ or the gain $g$. It does fix their product
-# $O\,V\operatorname{diag}(g)$ for each head, so that is the natural thing to take a spectrum of. Here are the products
-# of the encoder's heads, for the original and its three twins.
+# $O\,V\operatorname{diag}(g)$ for each head, but for the means of its rows and columns, which a LayerNorm takes out. So
+# that is the natural thing to take a spectrum of. Here are the products of the encoder's heads, for the original and
+# its three twins.
 
 
 # %%
@@ -332,10 +338,10 @@ def head_products(model):
             one.value.weight.chunk(model.heads),
             one.out.weight.chunk(model.heads, dim=1),
         )
-        yield from (
-            out @ value * one.norm.weight
-            for out, value in zip(outputs, values, strict=True)
-        )
+        for out, value in zip(outputs, values, strict=True):
+            product = out @ value * one.norm.weight
+            product = product - product.mean(0)
+            yield product - product.mean(1, keepdim=True)
 
 
 fixed = {
@@ -348,12 +354,12 @@ fixed = {
 book.table("products", pd.DataFrame(fixed).T.rename_axis("edit"), ".3f")
 
 # %% [markdown] tags=["finding"]
-# They agree to every digit shown. In the pretrained models, where we also take out the mean that a LayerNorm ignores,
-# no edit that keeps the function moves the products' α or stable rank by as much as 0.01%.
+# They agree to every digit shown. In the pretrained models, no edit that keeps the function moves the products' α or
+# stable rank by as much as 0.01%.
 #
-# So here is a shape that those edits cannot fake. Does it rank models? Every head in our series has 64 dimensions, so
-# each product has 64 eigenvalues, however large the model. As a control we take products of random matrices of the same
-# shapes.
+# So here is a shape that those edits cannot fake. Does it rank the [pretrained series](huggingface_series.ipynb)? A
+# product's spectrum depends on the model's width even when the weights are noise, so as a control we also rank one draw
+# of random products of the same shapes.
 
 # %%
 shapes = ["pl_alpha", "pl_ks_distance", "hill_alpha", "e_tpl_beta"]
@@ -370,22 +376,20 @@ ranked = pd.DataFrame(
         for name, table in tables.items()
     }
 )
-together = tables["products"].assign(series="all")
-ranked["across"] = stats.in_series(together, shapes, "bits_per_byte").mean()
 plots.heat_map(ranked.rename_axis("metric"), "signed correlation with the loss")
 book.figure("ranking", ranked.rename_axis("metric"))
 
 # %% [markdown] tags=["caption"]
-# **A shape that cannot be faked does not rank models any better.** The first three columns are means over the book's
-# series of three or more models: for the matrices as stored, for the heads' products, and for products of random
-# matrices. The last is for the products again, over all the causal models together and against bits per byte.
+# **The products rank models no better than the matrices do.** The mean correlation with the loss over the book's series
+# of three or more models, when a metric is taken of the matrices as stored, of the heads' products, or of random
+# products.
 
 # %% [markdown] tags=["finding"]
 # The products hardly rank them ({numref}`fooling-ranking`). The products' α scores {glue:text}`product_alpha`. The best
 # of the eight is the {term}`E-TPL` fit's {term}`KS distance`, at {glue:text}`product_ks`, and since random products
-# point the other way that is not just size. But it rests on three short series, and across families it falls to
-# {glue:text}`product_across`. The control has a lesson of its own: on pure noise `pl_ks_distance` scores
-# {glue:text}`random_ks`, just what it scores on the trained matrices.
+# point the other way that is not just size. But it rests on three short series, and over all the causal models together
+# it falls to {glue:text}`product_across`. The random column shows how little a high score proves here: those weights
+# have learned nothing.
 #
 # The products also pass only the first of our two tests. Shuffle a feed-forward matrix, and they stay as they were.
 #
@@ -426,7 +430,6 @@ if book.findings():
         (same_spectra[shown].agg(np.ptp) < 0.005).all(),
         "The three metrics do not move.",
     )
-    book.check(broken["rise"].min() > 2, "Each has lost over two nats.")
     gpt2 = surveyed.query("series == 'GPT-2'")
     book.quote(".2f", surveyed, gpt2_span=np.ptp(gpt2["pl_alpha"]))
     book.check(
@@ -441,43 +444,40 @@ if book.findings():
         edits.query("edit == 'fold gains'").set_index("model")["log_norm"]
         - original["log_norm"]
     )
-    book.quote(
-        ".2f",
-        edits,
-        folded=folded["distilgpt2"],
-        alarm=np.median(alarm.abs()),
-        alpha_alarm=alarm.loc["pl_alpha"].mean(),
-    )
+    pythia = (damage["strength"] == 0.3) & (damage.index == "pythia-70m")
+    pruned = (damage[["loss", "pl_alpha"]] - before[["loss", "pl_alpha"]])[pythia].iloc[
+        0
+    ]
+    book.quote(".2f", edits, folded=folded["distilgpt2"], pruned_loss=pruned["loss"])
+    book.quote(".3f", edits, pruned_alpha=pruned["pl_alpha"])
+    mild = moved.loc[moved["rise"] < 1, ["pl_alpha", "stable_rank"]]
+    book.check(mild.abs().max(axis=None) < 3, "They move by under 3%.")
+    harmless = moved[damage["strength"] == 8]
     book.check(
-        noisy["loss"].is_monotonic_increasing
-        and not noisy["pl_alpha"].is_monotonic_increasing,
-        "α wanders.",
+        harmless["rise"].max() < 0.01 and harmless["e_tpl_beta"].max() < -3,
+        "β falls under 8-bit rounding.",
     )
-    book.check(
-        np.median(alarm.abs()) < 0.3 and alarm.loc["pl_alpha"].mean() > 0,
-        "The loss notices first.",
-    )
-    book.check(
-        alarm.mean(axis=1).abs().idxmax()
-        == alarm.mean(axis=1).idxmin()
-        == "e_tpl_beta",
-        "β says that it improved.",
-    )
+    book.check(seen.loc["pl_alpha"].min() > 0.7, "α orders each kind of damage.")
+    for name in ("log_norm", "exp_lambda"):
+        book.check(
+            seen["noise"][name] * seen["prune"][name] < 0, "It depends on the kind."
+        )
     book.check(
         (pd.DataFrame(fixed).agg(np.ptp, axis=1) < 5e-4).all(),
         "They agree to every digit shown.",
     )
-    moved = kept[["product_pl_alpha", "product_stable_rank"]].agg(
+    drift = kept[["product_pl_alpha", "product_stable_rank"]].agg(
         lambda values: np.ptp(values) / values.mean()
     )
-    book.check((moved < 1e-4).all(axis=None), "No such edit moves the products.")
+    book.check((drift < 1e-4).all(axis=None), "No such edit moves the products.")
     best = ranked.loc["e_tpl_ks_distance"]
+    together = tables["products"].assign(series="all")
+    across = stats.in_series(together, shapes, "bits_per_byte").mean()
     book.quote(
         source=surveyed,
         product_alpha=ranked["products"]["pl_alpha"],
         product_ks=best["products"],
-        product_across=best["across"],
-        random_ks=ranked["random"]["pl_ks_distance"],
+        product_across=across[best.name],
     )
     book.check(
         ranked["products"].idxmax() == best.name and best["random"] < 0,
@@ -487,11 +487,8 @@ if book.findings():
         ranked["products"].max() < ranked["matrices"].max(),
         "The products rank no better.",
     )
-    book.check(ranked["across"].max() < 0.1, "Across families none works.")
-    book.check(
-        np.isclose(*ranked.loc["pl_ks_distance", ["matrices", "random"]]),
-        "Random products tie with it.",
-    )
+    book.check(across.max() < 0.1, "Across families none works.")
+    book.check(ranked["random"].max() > 0.7, "Random products can score high.")
     blind = edits.query("edit == 'permute one'").set_index("model")["product_pl_alpha"]
     book.check(
         np.allclose(blind, original["product_pl_alpha"][blind.index]),

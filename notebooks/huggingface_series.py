@@ -10,21 +10,20 @@
 # # Can a metric rank pretrained models?
 
 # %% [markdown] tags=["finding"]
-# **Not as well as counting its parameters.** In every series that we measured the larger model is the better one, and
-# no metric puts them all in order. Across three families, the parameter count correlates with quality at
-# {glue:text}`across_parameters`, the best metric at {glue:text}`across_best`, and the well-known exponent α at
-# {glue:text}`across_alpha`. But that is nine of our {glue:text}`measured` models, and so few can embarrass a metric and
-# cannot vindicate one.
+# **No better than counting its parameters.** In every series that we measured the larger model is the better one. Two
+# measures of how well a tail fits come close to that record, and most metrics change sign from one series to the next.
+# Across three families, the advertised size correlates with quality at {glue:text}`across_advertised`, the best metric
+# at {glue:text}`across_best`, and the power law's well-known exponent α at {glue:text}`across_alpha`. But that is nine
+# models, and so few can embarrass a metric and cannot vindicate one.
 
 # %% [markdown]
 # A downloaded model is the case that these metrics were made for: you have its weights and none of its training data.
 # {cite:t}`yang2022` take series of models that differ in size, assume that the larger is the better, and ask whether a
-# metric agrees. We also measure which is better, add newer series, and compare across them.
+# metric agrees. We also measure which is better, add newer series, and compare across them. The metrics are those of
+# the paper that need only a spectrum; its path norm overflows for several of these models.
 
 # %% tags=["parameters"]
-survey = (
-    None  # a folder that `genmetrics survey` had as --out; None takes the book's survey
-)
+survey = None  # the --out of `genmetrics survey`; None takes the book's survey
 metrics = None  # names from the catalogue, or "all"; None takes the paper's metrics that need only the weights
 extra = None  # your own metrics: {name: function of the eigenvalues}, or a Python file of such functions
 output = None  # a folder for the figures and tables
@@ -38,9 +37,7 @@ from genmetrics import book, claims, plots, stats
 
 book.start("huggingface_series", output, survey=survey)
 listed = genmetrics.load_pretrained(survey, extra)  # a row per series and model
-models = listed.query(
-    "measured and series != 'Smaller BERT'"
-)  # those form a grid, and come last
+models = listed.query("measured and series != 'Smaller BERT'")  # those come last
 models = models.assign(millions=[float(f"{n / 1e6:.3g}") for n in models["parameters"]])
 catalogue = genmetrics.catalogue()
 usual = [
@@ -56,7 +53,8 @@ book.evidence(listed)
 #
 # The loss is in nats per scored token on 100 passages of English news. It can be compared only within a series, since
 # tokenizers and tasks differ. Models that predict the next token also get their bits per byte of text, which can be
-# compared between any two. Task heads are left out of the metrics and of the size, as only some files carry them.
+# compared between any two. Task heads are left out of the metrics and of the size, as only some files carry them. That
+# includes an output matrix which is not tied to the embedding, so Pythia-70M counts as 45 million.
 
 # %%
 brief = models.assign(millions=models["millions"].round().astype(int))
@@ -100,7 +98,8 @@ book.table("loss-steps", steps.rename(columns={"value": "change in loss"}), ".2f
 
 # %% [markdown] tags=["finding"]
 # Every step up lowers the loss, and no 95% interval comes near zero. So the paper's assumption is sound here. It also
-# means that the test is a weak one: anything that grows or shrinks with the size of a model will pass it.
+# means that the test is a weak one: anything that follows the size of a model will score +1 or −1, whatever it knows
+# about quality, and the size itself cannot lose.
 
 # %% [markdown]
 # ## Within a series
@@ -110,9 +109,7 @@ book.table("loss-steps", steps.rename(columns={"value": "change in loss"}), ".2f
 
 # %%
 competitors = [*metrics, "parameters"]
-rho = stats.in_series(
-    listed, competitors, "loss"
-)  # a row per series, a column per metric
+rho = stats.in_series(listed, competitors, "loss")  # a row per series
 by_series = rho.T.assign(mean=rho.mean()).sort_values(
     "mean", ascending=False, kind="stable"
 )
@@ -127,8 +124,8 @@ book.figure(
 )
 
 # %% [markdown] tags=["caption"]
-# **No metric matches the parameter count, and most change sign between series.** The correlation of each metric with
-# the held-out loss, series by series.
+# **Under the papers' fit no metric matches the parameter count, and most change sign between series.** The correlation
+# of each metric with the held-out loss, series by series.
 
 # %% [markdown] tags=["finding"]
 # Look at the rows for λ in {numref}`huggingface_series-by-series`. `e_tpl_lambda` is the paper's showcase for following
@@ -137,12 +134,15 @@ book.figure(
 # family that you have not already tested.
 #
 # The two {term}`KS distances <KS distance>`, which say how well a law fits the {term}`tail`, do best, at
-# {glue:text}`pl_ks` and {glue:text}`e_tpl_ks`. Bear in mind that chance puts three models in perfect order one time in
-# six.
+# {glue:text}`pl_ks` and {glue:text}`e_tpl_ks`. Each is perfect under one of the [other ways to
+# fit](spectra.ipynb#the-choices-behind-a-number) a tail. Bear in mind that chance puts three models in perfect order
+# one time in six.
 
 # %%
 shown = ["pl_alpha", "pl_ks_distance", "e_tpl_lambda", "log_norm"]
-sized = models[models.duplicated("series", keep=False)]
+sized = models[
+    models.duplicated("series", keep=False) | models["bits_per_byte"].notna()
+]
 for ax, name in zip(plots.panels(len(shown), sharex=True), shown, strict=True):
     plots.lines(
         sized,
@@ -165,12 +165,14 @@ book.figure(
 # %% [markdown] tags=["finding"]
 # {numref}`huggingface_series-by-size` suggests why the KS distance does well. A wider matrix has more eigenvalues, and
 # a larger sample lies closer to the curve that is fitted to it; this ranks widths [even in pure noise](controls.ipynb).
-# One pair tests the idea. DistilGPT-2 is GPT-2 at the same width and half the depth, and it is clearly worse. Their KS
-# distances are {glue:text}`distil_ks` and {glue:text}`gpt2_ks`.
+# Two pairs of equal width leave the matter open. DistilGPT-2 is GPT-2 at half the depth and clearly
+# worse, yet its KS distance is the same, {glue:text}`distil_ks` against {glue:text}`gpt2_ks`. ALBERT's second version
+# is better than its first at the same size, and there {glue:text}`albert` of the thirteen metrics are right, α among
+# them.
 #
 # The other panels are ruled by who trained the model. Pythia's λ is {glue:text}`lambda_ratio` times GPT-2's at the same
 # size, because its weights are smaller. SmolLM2 has by far the highest α, above {glue:text}`smol_alpha`, which is meant
-# to mark a poorly trained model. It is the best model of its size here.
+# to mark a poorly trained model. No model of its size here is better.
 
 # %% [markdown]
 # (pretrained-claims)=
@@ -208,15 +210,17 @@ book.figure(
 # the paper's Fig. 11a.
 
 # %% [markdown] tags=["finding"]
-# Both λ metrics score −1 in {numref}`huggingface_series-paper`, and `pl_ks_distance` scores +1. That the power law
-# beats the truncated one is what the paper finds on pretrained models too. But each point is the mean of two series, or
-# of one for the published scores, so we give no interval and the claim stays open.
+# These are the paper's models alone, so GPT-2's series is without DistilGPT-2. Both λ metrics score −1 in
+# {numref}`huggingface_series-paper`, and `pl_ks_distance` scores +1. The paper finds that shape beats scale on
+# pretrained models, and here scale beats shape. It also finds that the power law beats the truncated one, and we agree,
+# though mostly because λ counts against the latter. But each point is the mean of two series, or of one for the
+# published scores, so we give no interval and the claim stays open.
 
 # %% [markdown]
 # The paper's 24 smaller BERTs form a grid of four widths and six depths, which can show which of the two a metric
 # responds to. It finds the {term}`E-TPL` fit's {term}`KS distance` right about both, and λ wrong about depth.
 
-# %%
+# %% tags=["hide-input"]
 grid = listed.query("measured and series == 'Smaller BERT'")
 grid = grid.join(
     grid["model"].str.extract(r"L-(?P<depth>\d+)_H-(?P<width>\d+)").astype(float)
@@ -235,9 +239,8 @@ book.figure(
 # Two metrics and the loss of the smaller BERTs, by depth and width. Compare the paper's Fig. 11b-c.
 
 # %%
-book.verdicts(
-    claims.judge(["shape_leads_on_pretrained", "smaller_berts"], survey=survey)
-)
+judged = claims.judge(["shape_leads_on_pretrained", "smaller_berts"], survey=survey)
+book.verdicts(judged)
 
 # %% [markdown]
 # ## Across families
@@ -249,14 +252,15 @@ book.verdicts(
 causal = models.dropna(subset="bits_per_byte").drop_duplicates("hub_id")
 views = ["millions", "pl_alpha", "pl_ks_distance", "e_tpl_lambda"]
 for ax, name in zip(plots.panels(len(views), sharey=True), views, strict=True):
-    plots.scatter(causal, name, "bits_per_byte", by="series", ax=ax)
+    plots.scatter(sized, name, "bits_per_byte", by="series", ax=ax)
 book.figure(
     "across", causal[["model", "bits_per_byte", *views]], "No model has bits per byte."
 )
 
 # %% [markdown] tags=["caption"]
 # **Size lines the families up, and the metrics scatter them.** Bits per byte, where lower is better, against the
-# parameters in millions and three metrics. A metric that works puts the points on a rising line.
+# parameters in millions and three metrics. More parameters should give a falling line, and a metric that works a rising
+# one.
 
 # %%
 across = (
@@ -277,23 +281,26 @@ book.figure(
 
 # %% [markdown] tags=["finding"]
 # In {numref}`huggingface_series-across` the three families lie close to one curve against their size, and apart against
-# each metric. The best metric in {numref}`huggingface_series-across-ranking` is `e_tpl_beta`, which ranks T5 backwards.
-# The strongest is `stable_rank`, at {glue:text}`across_stable`: it has the wrong sign, because it too grows with the
-# width.
+# each metric. Our count scores {glue:text}`across_parameters`, but it is lucky. It leaves out Pythia's separate output
+# matrix, which makes two near-ties with GPT-2 and wins them both. The sizes in the models' names score
+# {glue:text}`across_advertised`: Pythia-160M and Pythia-410M each lose to two smaller models.
+#
+# The best metric in {numref}`huggingface_series-across-ranking` is `e_tpl_beta`, which ranks T5 backwards. Under the
+# `textbook` fit it is the E-TPL KS distance, at {glue:text}`across_textbook`, level with the advertised size. At the
+# other end, `stable_rank` scores {glue:text}`across_stable`, because it grows with the width.
 #
 # Nine models show little. Chance alone takes a correlation past ±0.7 about one time in twenty, we tried thirteen
-# metrics, and the models are three families, not nine independent draws. The count is lucky too: it wins two near-ties
-# between GPT-2 and Pythia by under 1% of their size. And all of them are small, and scored on one kind of text, which
-# they may have seen.
+# metrics under three fits, and the models are three families, not nine independent draws. All of them are small, and
+# scored on one kind of text, which they may have seen.
 #
 # **What to do.** To choose between downloaded models, run them on a few pages of your own text, as [](your_model.ipynb)
-# does. If you cannot run them, take the larger.
+# does. If you cannot run them, take one that is much larger. Between models of similar size, we found nothing to rely
+# on.
 
 # %% tags=["remove-cell"]
 if book.findings():
     book.quote(
         ".0f",
-        measured=listed.drop_duplicates("hub_id")["measured"].sum(),
         papers=papers.drop_duplicates("hub_id")["measured"].sum(),
     )
     book.check(
@@ -331,6 +338,18 @@ if book.findings():
     )
     book.quote(".4f", distil_ks=ks["DistilGPT-2"], gpt2_ks=ks["GPT2"])
     book.quote(".0f", lambda_ratio=rate["Pythia-160M"] / rate["GPT2"])
+    better = (
+        stats.oriented(one, metrics)
+        .loc[["ALBERT-base-v1", "ALBERT-base-v2"]]
+        .diff()
+        .iloc[1]
+        > 0
+    )
+    book.quote(".0f", albert=better.sum())
+    book.check(better["pl_alpha"], "α is right about ALBERT.")
+    for name, rule in (("pl_ks_distance", "textbook"), ("e_tpl_ks_distance", "median")):
+        scores = stats.in_series(stats.under_rule(listed, rule), [name], "loss")
+        book.check((scores == 1).all(axis=None), "Each is perfect under another fit.")
     smol = one["series"] == "SmolLM2"
     book.quote(".0f", smol_alpha=one["pl_alpha"][smol].min() // 1)
     book.check(
@@ -349,7 +368,26 @@ if book.findings():
         list(order.index[order == 1]) == ["pl_ks_distance", "parameters"],
         "One metric ties with the count.",
     )
+    against, agreeing = (
+        judged["shape_leads_on_pretrained"]
+        .findings.groupby("part", sort=False)["value"]
+        .first()
+    )
+    book.check(against < 0 < agreeing, "Scale beats shape, and PL beats E-TPL.")
+    refitted = stats.under_rule(causal, "textbook").assign(all=1)
+    textbook = stats.correlations(refitted, metrics, "bits_per_byte", ["all"]).mean()
+    advertised = -causal["size"].corr(causal["bits_per_byte"], "spearman")
+    book.check(
+        textbook.idxmax() == "e_tpl_ks_distance"
+        and np.isclose(textbook.max(), advertised),
+        "It is level with the advertised size.",
+    )
+    for name in ("Pythia-160M", "Pythia-410M"):
+        smaller = bits[one["size"] < one["size"][name]]
+        book.check((smaller < bits[name]).sum() == 2, "It loses to two smaller models.")
     book.quote(
+        across_advertised=advertised,
+        across_textbook=textbook.max(),
         across_parameters=across["parameters"],
         across_best=across[metrics].max(),
         across_alpha=across["pl_alpha"],

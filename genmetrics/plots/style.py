@@ -136,7 +136,8 @@ def log_axis(axes: Axes, which: str) -> None:
     def minor(value: float, _: int) -> str:
         low, high = sorted(axis.get_view_interval())
         lead = f"{value:.1e}"[:3]
-        return f"{value:g}" if high / low < 30 and lead in (["2.0", "5.0"] if high / low > 4 else NARROW_TICKS) else ""
+        room = high / low < (100 if which == "y" else 30)
+        return f"{value:g}" if room and lead in (["2.0", "5.0"] if high / low > 4 else NARROW_TICKS) else ""
 
     def major(value: float, _: int) -> str:
         return f"{value:g}" if 1e-3 <= value <= 1e3 else "10" + str(round(math.log10(value))).translate(SUPERSCRIPTS)

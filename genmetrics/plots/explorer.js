@@ -23,7 +23,7 @@ export default ({runs, shown, plot, metric, target, group, filters, labels, sign
   plot.below[0].axis_label = labels[metric.value]
   plot.left[0].axis_label = labels[target.value]
   plot.reset.emit()  // a zoom belongs to the values that were drawn before
-  details.text = hint
+  details.text = `A ${signs[metric.value] < 0 ? "smaller" : "larger"} ${metric.value} is meant to be better. ${hint}`
 
   const a = ranks(shown.data.x), b = ranks(shown.data.y)
   const dot = (u, v) => u.reduce((sum, value, row) => sum + value * v[row], 0)

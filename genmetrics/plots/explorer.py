@@ -18,6 +18,10 @@ if (row === undefined) return
 const value = (axis, values) => `${axis[0].axis_label} ${Number(values[row].toPrecision(4))}`
 details.text = `Run ${data.run[row]}: ${value(plot.below, data.x)}, ${value(plot.left, data.y)}; ${data.settings[row]}`
 """
+VARY = """
+for (const menu of filters) menu.value = slices[cb_obj.value]?.[menu.name] ?? ""
+if (cb_obj.value) group.value = cb_obj.value
+"""
 IN_A_ROW = 4
 
 
@@ -34,10 +38,20 @@ def _columns(final: pd.DataFrame, settings: Sequence[str]) -> dict[str, Any]:
     return data | {"settings": [", ".join(parts) for parts in zip(*described, strict=True)]}
 
 
+def _fullest_slice(final: pd.DataFrame, settings: Sequence[str], varied: str) -> dict[str, str]:
+    """The levels at which to hold the other settings, but for the seed, to see most levels and runs of this one."""
+    held = [name for name in settings if name not in (varied, "seed")]
+    if not held:
+        return {}
+    sizes = final.groupby(held)[varied].agg(["nunique", "size"]).reset_index()
+    fullest = sizes.sort_values(["nunique", "size"], kind="stable")[held].astype(object).iloc[-1]
+    return {name: level(fullest[name]) for name in held}
+
+
 def explorer_page(final: pd.DataFrame, metrics: Sequence[str], targets: Sequence[str]) -> str:
     """A whole HTML page for a table of final values. The first metric and target are shown first.
 
-    Each setting that varies has a filter, and can colour the points.
+    Each setting that varies has a filter, can colour the points, and can be left to vary alone.
     """
     from bokeh import models
     from bokeh.document import Document
@@ -116,7 +130,13 @@ def explorer_page(final: pd.DataFrame, metrics: Sequence[str], targets: Sequence
     for one in (*menus.values(), *filters):
         one.js_on_change("value", redraw)
 
-    lines = [[menus["metric"]], [menus["target"], menus["group"]]]
+    vary = menu("Vary only", {"": "(all runs)"} | {name: label(name) for name in settings if name != "seed"})
+    slices = {name: _fullest_slice(final, settings, name) for name in settings}
+    vary.js_on_change(
+        "value", models.CustomJS(args={"filters": filters, "group": menus["group"], "slices": slices}, code=VARY)
+    )
+
+    lines = [[menus["metric"], vary], [menus["target"], menus["group"]]]
     lines += [filters[at : at + IN_A_ROW] for at in range(0, len(filters), IN_A_ROW)]
     document = Document()
     controls = (row(*line, sizing_mode="stretch_width") for line in lines)

@@ -1,5 +1,6 @@
 """The explorer in a browser, at a phone's width."""
 
+import re
 import shutil
 
 import numpy as np
@@ -55,7 +56,7 @@ def page(opened):
 
 
 def choose(page, title, value):
-    page.get_by_label(title).select_option(label=value)
+    page.get_by_label(re.compile(f"^{title}")).select_option(label=value)
 
 
 def place(page, row):
@@ -91,6 +92,17 @@ def test_filters_and_menus_give_the_correlation_of_the_runs_that_remain(page, fi
     choose(page, "Colour by", "corpus")
     page.get_by_text(f"● {HOSTILE}").wait_for()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_one_setting_can_vary_alone_and_all_runs_come_back(page):
+    choose(page, "Vary only", "sample size")
+    page.get_by_text("12 of 24 runs").wait_for()
+    choose(page, "Vary only", "corpus")
+    page.get_by_text("8 of 24 runs").wait_for()
+    assert set(page.evaluate(f"{SHOWN}.data.group")) == {"toy", HOSTILE}
+    choose(page, "Vary only", "(all runs)")
+    page.get_by_text("24 of 24 runs").wait_for()
+    page.get_by_text("A smaller pl_alpha is meant to be better.").wait_for()
 
 
 def test_a_run_shows_its_values_on_hover_and_on_tap(page, final):

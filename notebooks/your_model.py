@@ -9,10 +9,21 @@
 # %% [markdown]
 # # Your model
 #
-# **The weights can tell you what changed, what is damaged and what is untrained. They usually cannot tell you which of
+# **The weights can tell you what changed, and often what is damaged or untrained. They usually cannot tell you which of
 # two models is better.** Give this notebook your checkpoints, and it compares each with the first. Give it a text file
-# too, and it settles the second question by running the models. With `output` it writes one HTML page to send to a
-# colleague. As it stands, it compares the book's reference model before and after training.
+# too, and it settles the second question by running the models:
+#
+# ```bash
+# papermill notebooks/your_model.ipynb out.ipynb -p models base/,tuned/ -p text mine.txt -p output report
+# ```
+#
+# That writes `report/your_model-report.html`, one page to send to a colleague. This is how it begins for a real
+# fine-tune:
+#
+# ![The report on SmolLM2-135M and its Instruct version: the findings, and a map of the change by block and
+# role](../book/static/report.png)
+#
+# The rest of this page runs offline, so it compares the book's own reference model before and after training.
 
 # %% tags=["parameters"]
 # Files, folders, Hub ids, or adapters of the first: a list, or one string with commas
@@ -33,9 +44,7 @@ import pandas as pd
 import genmetrics
 from genmetrics import book, plots
 
-warnings.filterwarnings(
-    "ignore", "IProgress not found"
-)  # from the Hub's client, about bars that are not shown
+warnings.filterwarnings("ignore", "IProgress not found")  # from the Hub's client
 fits = {"convention": convention, "xmin": xmin}
 book.start(
     "your_model",
@@ -72,17 +81,9 @@ results = {
 for finding in [*refusals, *book.model_findings(results, comparisons, losses)]:
     report.finding(*finding)
 
-# %%
-if (
-    len(
-        {
-            result.parameters
-            for name, result in results.items()
-            if name not in comparisons
-        }
-    )
-    > 1
-):
+# %% tags=["hide-input"]
+sizes = {one.parameters for name, one in results.items() if name not in comparisons}
+if len(sizes) > 1:
     report.finding(
         "These models differ in size,",
         "and most metrics move with size, even in pure noise.",
@@ -159,7 +160,7 @@ for number, (name, layers) in enumerate(moved.items(), 1):
 # own models, beside the validation loss and a `guess` that never looks at a model: more epochs, more data or more of
 # any other setting is better.
 
-# %%
+# %% tags=["hide-input"]
 rule = {
     ("published", "peak"): "",
     ("published", "median"): "_median",
@@ -267,7 +268,7 @@ def chosen(name):
     return [(name, layer) for layer in dict.fromkeys(wanted) if layer in usable][:most]
 
 
-# %%
+# %% tags=["hide-input"]
 shown = [
     pair for row in itertools.zip_longest(*map(chosen, results)) for pair in row if pair
 ]
@@ -302,7 +303,8 @@ for page, start in enumerate(range(0, len(shown), 12), 1):
     )
 
 # %% [markdown] tags=["caption"]
-# **Training draws a tail out of the noise.** Spectra with their three fits. A dot marks where a fit starts.
+# **Training draws a long tail out of some matrices, and hardly any out of others.** Spectra with their three fits, each
+# on axes of its own. A dot marks where a fit starts.
 
 # %% [markdown]
 # ## The metrics
@@ -324,7 +326,8 @@ report.table(
 )
 
 # %% [markdown]
-# A mean over the matrices hides the fits that mean little. This table counts them.
+# A mean over the matrices hides the fits that mean little. This table counts them. Expect many in a model as small as
+# ours, where a matrix has [too few eigenvalues](spectra.ipynb#how-far-our-models-are-from-real-ones) for a good fit.
 
 # %%
 layers = pd.concat(
@@ -370,13 +373,9 @@ standing = pd.concat(
 report.table("standing", standing, folded="Beside the book's pretrained models")
 
 # %% [markdown]
-# ## Rerun it
+# ## The report
 #
-# ```bash
-# papermill notebooks/your_model.ipynb out.ipynb -p models base/,tuned/ -p text mine.txt -p output report
-# ```
-#
-# The page is then `report/your_model-report.html`. It holds its own figures and tables, and no code.
+# It holds its own figures and tables, and no code.
 
 # %%
 changes = pd.concat(

@@ -11,19 +11,21 @@
 #
 # **Do these metrics work on your experiments?** Give this notebook a table with a row per model, or the log that your
 # tracker wrote. It ranks the metrics over all rows, then one setting at a time, and warns you where the two disagree.
-# With `output` it writes one HTML page to send to a colleague. As it stands, it reads a table of the book's own runs.
-# [The manual](../book/manual/tables.md) lists the formats, and shows how to log the metrics while you train.
+#
+# ```bash
+# papermill notebooks/your_table.ipynb out.ipynb -p table results.csv -p quality accuracy -p output report
+# ```
+#
+# That writes `report/your_table-report.html`, one page to send to a colleague, with each figure and table beside it.
+# [The manual](../book/manual/tables.md) lists the formats, and shows how to log the metrics while you train. As it
+# stands, the notebook reads a table of the book's own runs.
 
 # %% tags=["parameters"]
 table = None  # CSV, a workbook, JSON lines, Parquet, or a tracker's export
 quality = "test_bleu"  # the column that the metrics should predict
 lower_is_better = None  # True or False; None takes a loss, an error or a perplexity as better when lower
-metrics = (
-    None  # columns, as a list or with commas; None takes every other column of numbers
-)
-settings = (
-    None  # the columns that you varied; None takes those named like lr, width or seed
-)
+metrics = None  # columns, as a list or with commas; None takes all the other numbers
+settings = None  # the columns that you varied; None takes names like lr, width or seed
 run = None  # the column that names each row's run; None looks for run, run_id and the like
 method = "spearman"  # or "kendall"
 output = None  # a folder for the report, the figures and the tables
@@ -51,6 +53,7 @@ results = stats.read_results(
 )
 quality, settings = results.quality, list(results.groups)  # as the table spells them
 report = book.Report(f"Which metrics predict {quality}?")
+book.table("first-rows", results.table.iloc[:3, :7])
 
 # %% [markdown]
 # ## All models together
@@ -161,6 +164,10 @@ report.figure(
 # **Fixing one setting can double a score, or change its sign.** The correlation over all models, and its mean at a
 # fixed value of each setting.
 
+# %% [markdown] tags=["finding"]
+# `pl_alpha` changes sign at a fixed sample size in {numref}`your_table-fixed`. A reversal is listed below only if both
+# intervals are clear of zero, and in this table none is.
+
 # %% [markdown]
 # ## What the table shows
 
@@ -188,17 +195,9 @@ if book.findings():
         points[quality].corr(points["samples"], "spearman") ** 2 > 0.5,
         "Most of the spread is the sample size.",
     )
+    book.check(not simpson["paradox"].any(), "No reversal is clear.")
     ratios = sides.div(sides["(nothing)"], axis=0)
     book.check(
         ratios["lr_factor"]["exp_lambda"] > 2 and ratios["samples"]["pl_alpha"] < 0,
         "It doubles, or flips.",
     )
-
-# %% [markdown]
-# ## Run it
-#
-# This writes `report/your_table-report.html`, with each figure and table beside it:
-#
-# ```bash
-# papermill notebooks/your_table.ipynb out.ipynb -p table results.csv -p quality accuracy -p output report
-# ```

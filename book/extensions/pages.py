@@ -54,4 +54,8 @@ def page_cells(notebook: Any, name: str, results: Path, repository: str) -> list
             cell.metadata["mystnb"] = {"code_prompt_show": "Show parameters", "code_prompt_hide": "Hide parameters"}
         drawn = [output for output in cell.get("outputs", []) if "figure" in _marks(output)]
         cells.append(cell)
+        for output in [output for output in cell.get("outputs", []) if "report" in _marks(output)]:
+            cell.outputs.remove(output)  # it names a folder of the machine that built the book
+            file = f"{results.as_posix()}/{_marks(output)['report']}"
+            cells.append(new_markdown_cell(f"{{download}}`Download the report <{file}>` that this page wrote."))
     return [*cells, new_markdown_cell(_footer(name, repository))]

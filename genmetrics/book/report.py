@@ -106,4 +106,5 @@ class Report:
             version=genmetrics.__version__,
         )
         save("report.html", document.encode("utf-8", "backslashreplace"))
-        showing.note(f"The report is {page.output / f'{page.name}-report.html'}")
+        file = f"{page.name}-report.html"
+        display(showing.aside(f"The report is {page.output / file}"), metadata={"genmetrics": {"report": file}})

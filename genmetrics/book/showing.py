@@ -21,9 +21,13 @@ NO_MATHS = "tex2jax_ignore mathjax_ignore"
 LACKING = "These runs do not include what this needs."
 
 
+def aside(text: str) -> HTML:
+    return HTML(f'<p class="aside {NO_MATHS}">{html.escape(text)}</p>')
+
+
 def note(text: str) -> None:
     """Show plain text as an aside."""
-    display(HTML(f'<p class="aside {NO_MATHS}">{html.escape(text)}</p>'))
+    display(aside(text))
 
 
 def evidence(*tables: pd.DataFrame) -> None:

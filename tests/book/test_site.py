@@ -46,6 +46,7 @@ def test_a_page_is_whole_offline_on_a_phone(page, path):
     )
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.locator(".stderr, .traceback").count() == 0
+    assert str(SITE.parent) not in path.read_text()
     for link in map(urlsplit, set(page.eval_on_selector_all("a[href]", "all => all.map(a => a.href)"))):
         if link.scheme == "file":
             target = Path(unquote(link.path))

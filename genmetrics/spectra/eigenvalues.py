@@ -10,7 +10,8 @@ from genmetrics.spectra.lapack import blas, lapack
 RANK_THRESHOLD = 1e-7  # relative to the largest eigenvalue; smaller ones are left out of fits and of the rank
 BLOCK = 1 << 22  # entries upcast to float64 at a time
 ONE_STAGE = 1024  # up to so many eigenvalues, NumPy's solver is the faster
-BAND = 32  # a wider band speeds up the first stage and slows the second
+BAND = 48  # a wider band speeds up the first stage and slows the second
+STRIP = 512  # columns of a symmetric matrix that are multiplied at a time
 
 _device_lock = threading.Lock()
 
@@ -41,6 +42,20 @@ def gram(matrix: np.ndarray) -> np.ndarray:
     return total
 
 
+def _symmetric_product(lower: np.ndarray, thin: np.ndarray) -> np.ndarray:
+    """As one dsymm, which is slower than dgemm where the second factor has few columns."""
+    product, k = np.zeros_like(thin), thin.shape[1]
+    for start in range(0, len(lower), STRIP):
+        here, further = slice(start, start + STRIP), slice(start + STRIP, None)
+        below = lower[further, here]
+        rows, columns = below.shape
+        blas("dsymm", "L", "L", columns, k, 1.0, lower[here, here], thin[here], 1.0, product[here])
+        if rows:
+            blas("dgemm", "N", "N", rows, k, columns, 1.0, below, thin[here], 1.0, product[further])
+            blas("dgemm", "T", "N", columns, k, rows, 1.0, below, thin[further], 1.0, product[here])
+    return product
+
+
 def _to_band(lower: np.ndarray) -> np.ndarray:
     """The diagonals of a band matrix with the eigenvalues of this symmetric one, which is overwritten.
 
@@ -51,13 +66,13 @@ def _to_band(lower: np.ndarray) -> np.ndarray:
     for start in range(BAND, n - 1, BAND):
         panel, rest = lower[start:, start - BAND : start], lower[start:, start:]
         m, k = len(panel), min(panel.shape)
-        t, inner, x = np.empty((k, k), order="F"), np.empty((k, k), order="F"), np.empty((m, k), order="F")
+        t, inner = np.empty((k, k), order="F"), np.empty((k, k), order="F")
         lapack("dgeqrt", m, BAND, k, panel, t, np.empty(BAND * BAND))
         v = panel[:, :k].copy("F")
         v[:k] = np.tril(v[:k], -1) + np.eye(k)
         vt = v.copy("F")
         blas("dtrmm", "R", "U", "N", "N", m, k, 1.0, t, vt)
-        blas("dsymm", "L", "L", m, k, 1.0, rest, vt, 0.0, x)
+        x = _symmetric_product(rest, vt)
         blas("dgemm", "T", "N", k, k, m, 1.0, vt, x, 0.0, inner)
         blas("dgemm", "N", "N", m, k, k, -0.5, v, inner, 1.0, x)
         blas("dsyr2k", "L", "N", m, k, -1.0, v, x, 1.0, rest)

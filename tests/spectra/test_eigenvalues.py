@@ -16,7 +16,7 @@ def test_squared_singular_values(rng, monkeypatch, shape):
 
 @pytest.fixture
 def two_stages(monkeypatch):
-    for name, value in {"ONE_STAGE": 0, "BAND": 4, "BLOCK": 100}.items():
+    for name, value in {"ONE_STAGE": 0, "BAND": 4, "STRIP": 7, "BLOCK": 100}.items():
         monkeypatch.setattr(eigenvalues, name, value)
 
 

@@ -2,10 +2,14 @@ PYTHON ?= python3
 PYTHON312 ?= $(shell python3.12 -c '' 2>/dev/null && echo python3.12)
 BIN = .venv/bin
 
-.PHONY: book test lab bench lint setup
+.PHONY: book headline test lab bench lint setup
 
 book: setup
 	$(BIN)/jupyter-book build . $(BOOK_OPTIONS)
+
+# The README's figure
+headline: book
+	cp _build/executed/results/overview-summary.png book/static/summary.png
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal

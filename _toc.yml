@@ -18,6 +18,7 @@ parts:
   - caption: Conclusions
     chapters:
       - file: notebooks/controls
+      - file: notebooks/interventions
       - file: notebooks/fooling
       - file: notebooks/scorecard
       - file: notebooks/verdicts

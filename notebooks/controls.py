@@ -208,7 +208,8 @@ book.table("noise", noise.rename_axis("metric, at width"), ".3g")
 #
 # **What to do.** A difference in a metric between models of different dimensions is mostly the dimensions, and a
 # difference in λ is mostly the norm. If it is the shape that you are after, use a metric without units, such as
-# `mp_softrank` or `hill_alpha`. Whether a change of shape can be trusted either is the subject of [](fooling.ipynb).
+# `mp_softrank` or `hill_alpha`. The next two chapters put shape itself on trial: [](interventions.ipynb) and
+# [](fooling.ipynb).
 
 # %% tags=["remove-cell"]
 if book.findings():

@@ -204,7 +204,8 @@ book.figure("kendall", kendall)
 # has {glue:text}`psi_norm`, and validation BLEU has {glue:text}`psi_val_bleu`. That is a real success for the weights,
 # and the only one in this chapter: the mean norm of a matrix is right across data, widths and depths at once, which no
 # single guess is. But we chose its direction after seeing the runs. It fails across rates, it is no better than chance
-# on [the pretrained series](scorecard.ipynb), and weight decay, which most training uses, can make it fall.
+# on [the pretrained series](scorecard.ipynb), and under [weight decay](interventions.ipynb), which most training uses,
+# it points the wrong way.
 
 # %% [markdown]
 # An average can hide a case in which a metric always fails. {cite:t}`dziugaite2020` take two settings that differ in

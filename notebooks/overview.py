@@ -10,9 +10,10 @@
 # # Can you tell how good a language model is from its weights alone?
 
 # %% [markdown] tags=["finding"]
-# **Mostly, no.** The weights show how long and how hard a model was trained, and that usually goes with quality. But on
-# hundreds of small translation models, the published metrics did little or no better than guessing that more training,
-# data or width is better. When a higher learning rate began to do harm, they did not notice. **To choose between
+# **Mostly, no.** The weights show how long and in what way a model was trained, and that often goes with quality. But
+# on hundreds of small translation models, the published metrics did little or no better than guessing that more
+# training, data or width is better. When a higher learning rate began to do harm, they did not notice. With weight
+# decay the best of them ran backwards, and with a better optimiser most preferred the worse model. **To choose between
 # models, score them on held-out data.**
 
 # %% tags=["parameters", "remove-cell"]
@@ -30,10 +31,12 @@ card = genmetrics.scorecard(study=study)
 score = card.pivot(index="situation", columns="metric", values="correlation")
 situations = {
     "epochs": "epochs of one run",
+    "epochs, with decay": "epochs, with weight decay",
     "data": "amounts of data",
     "width": "widths",
     "rate, below the best": "learning rates, up to the best",
     "rate, above the best": "learning rates, past the best",
+    "optimiser": "optimisers",
 }
 rivals = {
     "guess": ("the guess: more is better", "|", "#222222"),
@@ -43,7 +46,7 @@ rivals = {
 shown = score.reindex(index=list(situations), columns=[*rivals, "val_loss"])
 shown = shown.fillna({"val_bleu": shown.pop("val_loss")}).dropna(how="all")
 
-(ax,) = plots.panels(1, height=1.95)
+(ax,) = plots.panels(1, height=2.4)
 for name, (label, marker, colour) in rivals.items():
     style = {"ms": 17, "mew": 2.5} if marker == "|" else {"ms": 7}
     ax.plot(
@@ -64,9 +67,10 @@ ax.figure.legend(
 book.figure("summary", shown)
 
 # %% [markdown] tags=["caption"]
-# **The metric follows the guess, even over the cliff.** How well three predictors rank translation models that differ
-# in one thing, as a mean rank correlation with test BLEU. The metric is `exp_lambda`, the best in Yang et al. The
-# held-out score is validation BLEU, or for epochs the validation loss.
+# **The metric follows the guess over the cliff, and turns round when the training changes.** How well three predictors
+# rank translation models that differ in one thing, as a mean rank correlation with test BLEU. The metric is
+# `exp_lambda`, the best in Yang et al. The held-out score is validation BLEU, or for epochs the validation loss, which
+# in a small model starts to rise before BLEU falls. For optimisers, the guess is that Muon beats Adam.
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
@@ -83,13 +87,13 @@ book.figure("summary", shown)
 #   - **Held-out data** again. The metrics [ask for a higher rate](hyperparameter_slices.ipynb#learning-rate), whether
 #     or not it helps.
 # * - stop a run early
-#   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric).
+#   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric), even in runs that overfit.
 # * - choose with no data at all
-#   - **What you know**: more data, a later checkpoint. Failing that, the **larger `log_norm`** was [our best single
-#     rule](hyperparameter_slices.ipynb#stricter-standards), but only at one learning rate and without weight decay.
+#   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
+#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, and weight decay reverses it.
 # * - describe a spectrum's shape
-#   - **`mp_softrank`** or **`hill_alpha`**, between models of the same dimensions. Unlike `exp_lambda`, they are
-#     [blind to the size of the weights](controls.ipynb). They are no score of quality.
+#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and optimiser. They have no units,
+#     and [survive weight decay](interventions.ipynb). They are no score of quality.
 # * - see what a fine-tune changed, or what is broken
 #   - [**`genmetrics compare`**](your_model.ipynb). This is what the weights do show.
 # ```
@@ -102,6 +106,16 @@ book.figure("summary", shown)
 # curve to that tail, and report that the heavier tails belong to the better model. If so, you could rank models with no
 # test set at all.
 #
+# A few metrics come up again and again. Each is a mean over the matrices, and for each, smaller is meant to be better.
+#
+# | Metric | What it measures |
+# |---|---|
+# | `exp_lambda` (λ) | how fast the tail dies away, as the rate of an exponential. `e_tpl_lambda` is a close relative |
+# | `pl_alpha` (α) | the same, as the exponent of a {term}`power law`. `hill_alpha` is a steadier estimate |
+# | `pl_ks_distance` | how badly that power law fits |
+# | `mp_softrank` | the largest eigenvalue that noise would give, over the largest that there is |
+# | `log_norm` | how large the weights are. The papers call this *scale*, and the others *shape* |
+#
 # This book rebuilds their experiments, with 38 metrics, and adds the controls that they lack. Every figure is computed
 # from stored runs when the book is built, by a notebook that you can download, edit and point at your own models.
 
@@ -109,19 +123,23 @@ book.figure("summary", shown)
 # ## What we found
 #
 # 1. **The paper's main pattern [reproduces](time_wise.ipynb#is-this-the-papers-result).** Over the epochs of a run,
-#    metrics of a spectrum's shape point the right way, and metrics of its size point the wrong way. Its best metric,
-#    `exp_lambda`, has a rank correlation of {glue:text}`exp_lambda` with quality.
+#    the shape metrics fall as they should, and the norms rise, which they should not. Its best metric, `exp_lambda`,
+#    has a rank correlation of {glue:text}`exp_lambda` with quality.
 # 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
-#    better".
-# 3. **The best metric is mostly that norm in disguise.** With the size of the weights [divided out](controls.ipynb), it
-#    scores {glue:text}`scaled`. Pure shape does follow training, but only at low learning rates.
-# 4. **No metric sees when more becomes too much.** [Past the best learning
+#    better". So shape beats scale only if a norm must be read the paper's way, and claim 4 below stays open.
+# 3. **The best metric is the norm in disguise.** With the norm [divided out](controls.ipynb), it scores
+#    {glue:text}`scaled`. With [weight decay](interventions.ipynb), which improves the models and shrinks their weights,
+#    it scores {glue:text}`decayed`.
+# 4. **Pure shape follows training, but does not measure quality.** `mp_softrank` survives decay, at
+#    {glue:text}`softrank`. Yet {term}`Muon` trains better models than Adam, with
+#    [spectra much nearer to noise](interventions.ipynb#another-optimiser).
+# 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
-# 5. **On real models, no metric beats counting parameters.** `exp_lambda` orders the sizes of GPT-2 and of T5 [exactly
-#    backwards](huggingface_series.ipynb), and those of Pythia perfectly. The paper prefers the power law's two metrics
-#    there; of those, one is mostly right and one is not.
-# 6. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
+# 6. **On real models, no metric beats counting parameters.** `e_tpl_lambda` orders the sizes of GPT-2 and of T5
+#    [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `pl_ks_distance` is mostly right, and
+#    `pl_alpha` is not.
+# 7. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
 #    [move the metrics at will](fooling.ipynb) and keep every output.
 
 # %% [markdown]
@@ -130,12 +148,12 @@ book.figure("summary", shown)
 # **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. A typical matrix
 # has 64 eigenvalues, where a pretrained model's has about 1,000, and [many are still close to
 # random](spectra.ipynb#how-far-our-models-are-from-real-ones) when training ends. So a claim that fails here may yet be
-# true at a larger scale, and one that holds here has been seen at two scales and no more. None of these runs used
-# {term}`weight decay`, which most real training does. The pretrained models are full size, but we could obtain few of
-# the paper's.
+# true at a larger scale, and one that holds here has been seen at two scales and no more. We have tried
+# {term}`weight decay` and Muon on one size of model only. The pretrained models are full size, but we could obtain few
+# of the paper's.
 
 # %% tags=["remove-input"]
-suite = ["main", "large-rates", "seeds", "thesis", "reference"]
+suite = ["main", "large-rates", "seeds", "thesis", "reference", "interventions"]
 pretrained = genmetrics.load_pretrained()
 book.evidence(genmetrics.load_study(study or suite), pretrained)
 
@@ -163,11 +181,13 @@ if book.findings():
     book.quote(
         source=card, **{key: rows.loc["epochs", name] for key, name in in_time.items()}
     )
-    baselines = ["guess", "larger_norm", "train_loss", "val_loss", "val_bleu"]
-    best = score.drop(columns=baselines).max(axis=1)
+    own = score[card["metric"][~card["baseline"]].unique()]
+    best = own.max(axis=1)
     book.quote(
         source=card,
         larger_norm=rows.loc["epochs", "larger_norm"],
+        decayed=rows.loc["epochs, with decay", "exp_lambda"],
+        softrank=rows.loc["epochs, with decay", "mp_softrank"],
         past_best=rows.loc["rate, above the best", "exp_lambda"],
         rate_held_out=rows.loc["rate", "val_bleu"],
         rate_best=best["rate"],
@@ -178,25 +198,32 @@ if book.findings():
         np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005),
         "So does the norm.",
     )
+    book.check(score["larger_norm"]["epochs, with decay"] < -0.5, "Decay reverses it.")
+    shape = score.loc["optimiser", genmetrics.stats.family("shape")]
+    book.check(
+        shape.median() < -0.5 and (own.loc["optimiser"] < 0).mean() > 0.5,
+        "Most preferred the worse model.",
+    )
     power_law = score.loc["pretrained size", ["pl_ks_distance", "pl_alpha"]]
-    book.check(power_law.max() > 0.5 > power_law.min(), "One is right and one is not.")
+    book.check(
+        power_law.iloc[0] > 0.5 > power_law.iloc[1], "One is right and one is not."
+    )
     real = score.loc["pretrained size"]
     book.check(
         real.max() <= real["guess"] and abs(real["larger_norm"]) < 0.3,
         "No metric beats counting parameters.",
     )
-    series = genmetrics.stats.in_series(
-        pretrained.query("not beyond_paper"), ["exp_lambda"], "order"
-    )
+    series = genmetrics.stats.in_series(pretrained, ["e_tpl_lambda"], "loss")
     book.check(
-        np.allclose(series["exp_lambda"][["GPT-2", "T5"]], -1), "Exactly backwards."
+        np.allclose(series["e_tpl_lambda"][["GPT-2", "T5", "Pythia"]], [-1, -1, 1]),
+        "Exactly backwards.",
     )
 
 # %% [markdown]
 # ## Where to go next
 #
 # - New to this? Start with [](spectra.ipynb).
-# - Short of time? Read [](time_wise.ipynb), [](controls.ipynb) and [](fooling.ipynb).
+# - Short of time? Read [](time_wise.ipynb), [](interventions.ipynb) and [](fooling.ipynb).
 # - With a model or a table of results of your own, open [](your_model.ipynb) or [](your_table.ipynb), after
 #   [installing](../book/manual/install.md). With a metric of your own, open [](scorecard.ipynb).
 # - Every chapter ends with its notebook, or take <a href="../notebooks.zip">all of them</a>. Every number that the text

@@ -10,10 +10,9 @@
 # # The scorecard: is this metric any good?
 
 # %% [markdown] tags=["finding"]
-# **A metric is good if it beats what you knew without it, and in our runs hardly any does.** We score
-# {glue:text}`count` metrics from the weights in every situation that our runs cover, beside a free guess. Each metric
-# is right in some situations and backwards in others. You can put a metric of your own through the same test by writing
-# one function.
+# **No metric from the weights is right in every situation, and held-out BLEU is.** We score {glue:text}`count` metrics
+# wherever our models differ in one thing. Most of them tell you that there was more of that thing, and not whether more
+# was good. You can put a metric of your own through the same test by writing one function.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -24,6 +23,7 @@ output = None  # a folder for the figures and tables
 
 # %%
 import numpy as np
+import pandas as pd
 
 import genmetrics
 from genmetrics import book, plots
@@ -31,59 +31,98 @@ from genmetrics import book, plots
 study = book.start("scorecard", output, study, metrics=metrics, extra=extra)
 runs = genmetrics.load_study(study or "main")
 target = book.target(target, runs)
-book.evidence(runs, genmetrics.load_pretrained())
+others = [] if study else [genmetrics.load_study("interventions")]
+book.evidence(runs, *others, genmetrics.load_pretrained())
 
 # %% [markdown]
-# ## Every metric in every situation
+# ## The best-known metrics
 #
 # A *situation* is a set of models that differ in one thing: the epochs of one run, the learning rate, the amount of
-# data, and so on. In each we take the mean {term}`signed correlation` with quality. The row `guess` is the rule that
-# more of that thing is better. It costs nothing, and where it is wrong its reverse costs nothing either.
+# data, and so on. In each we take the mean {term}`signed correlation` with quality. The `guess` is the rule that more
+# of that thing is better, or that {term}`Muon` is better than Adam. It never looks at a model.
 
 # %%
 card = genmetrics.scorecard(extra, metrics, study=study, target=target)
 
 
-def draw(card):
+def grid_of(card):
+    """A row per metric: the guess, the other baselines, then the best on average."""
     grid = card.pivot(index="metric", columns="situation", values="correlation")
-    grid = grid[card["situation"].unique()].rename_axis(columns=None)
-    order = grid.mean(axis=1).sort_values(ascending=False).index
+    by_metric = card.groupby("metric")[["baseline", "correlation"]].mean()
+    order = by_metric.sort_values(["baseline", "correlation"], ascending=False).index
     order = order.drop("guess", errors="ignore").insert(0, "guess")
-    plots.heat_map(grid.reindex(order), "signed correlation with quality", digits=1)
+    return grid.reindex(order, columns=card["situation"].unique())
 
 
-draw(card)
+def draw(card):
+    card = card[~card["metric"].isin(["larger_norm", "train_loss"])]
+    grid = grid_of(card).T.rename_axis(columns=None)
+    ax = plots.heat_map(grid, "signed correlation with quality", digits=1)
+    ax.axvline(card["metric"][card["baseline"]].nunique() - 0.5, color="white", lw=5)
+
+
+known = ["pl_alpha", "pl_ks_distance", "exp_lambda", "hill_alpha", "mp_softrank"]
+few = card[card["baseline"] | card["metric"].isin([*known, "stable_rank", "log_norm"])]
+draw(few)
+book.figure("known", few)
+
+# %% [markdown] tags=["caption"]
+# **Every metric is backwards somewhere.** The mean correlation with quality in each situation, with the baselines on
+# the left. Purple is the right way and orange is backwards. A blank was not measured. The CSV has the intervals.
+
+# %% [markdown] tags=["finding"]
+# Compare any shape metric of {numref}`scorecard-known` with the guess. For epochs, rates, data and depth it is a faded
+# copy, and that includes the guess's mistakes. Past the best rate more is worse, and so is more depth, since [our
+# samples are small](hyperparameter_slices.ipynb#depth). The metrics go wrong in both. Where they part from the guess it
+# is for the worse: `exp_lambda` turns round [under weight decay](interventions.ipynb), and all six prefer Adam's models
+# to Muon's better ones.
+#
+# Two rows need care. More data also means more steps, since every run has 20 epochs. And the pretrained row rests on
+# [three short series](huggingface_series.ipynb), in which quality *is* the held-out loss.
+
+# %% [markdown]
+# ## All of them
+#
+# Here are all the metrics that need only the weights. One that ends in `_median` starts its {term}`tail` at the median
+# eigenvalue, and `larger_norm` is `log_norm` read backwards. [](metrics.ipynb) defines the rest.
+
+# %%
+grid = grid_of(card).rename_axis(columns=None)
+ax = plots.heat_map(grid, "signed correlation with quality", digits=1)
+ax.axhline(card["metric"][card["baseline"]].nunique() - 0.5, color="white", lw=3)
 book.figure("all", card)
 
 # %% [markdown] tags=["caption"]
-# **Only a held-out score is right everywhere.** The mean correlation with quality of each metric in each situation.
-# Purple is the right way and orange is backwards. The CSV has the intervals.
-
-# %% [markdown] tags=["finding"]
-# Compare any row of {numref}`scorecard-all` with the top one. Most shape metrics are a faded copy of the guess, and
-# most norms are its negative. They know that there was more of something, and not whether more was good. You can see
-# that most plainly in the two halves of the rate: a metric that is purple below the best rate is orange above it.
-#
-# None of these runs has {term}`weight decay`. Columns for decay, initial scale, optimiser and equal steps appear once
-# the [studies](../book/manual/studies.md#the-books-studies) `interventions` and `equal-steps` are complete. The
-# pretrained column rests on a [handful of series](huggingface_series.ipynb).
+# **Of all these, only validation BLEU is clearly right wherever it was measured.** The whole scorecard, with the
+# baselines at the top and the metrics in the order of their mean.
 
 # %% [markdown]
 # ## Does anything beat the guess?
 #
-# For each situation, here is the best metric from the weights, and its lead over the guess or its reverse. The best of
-# many metrics leads by luck, so `beats_guess` asks for an {term}`interval` above zero after allowing for their number.
+# Now we give the guess hindsight, and reverse it where it is wrong. That is a hard test, and it asks a narrow question:
+# does a metric know anything beyond the setting itself? For each situation the table has the guess's score, and the
+# lead over it of validation BLEU and of the best metric from the weights. The best of many metrics leads by luck, so a
+# lead counts as `clear` only if its {term}`interval` is above zero after allowing for their number.
 
 # %%
-baselines = ["guess", "larger_norm", "train_loss", "val_loss", "val_bleu"]
-from_weights = card[~card["metric"].isin(baselines)]
+from_weights = card[~card["baseline"]]
 best = from_weights.loc[from_weights.groupby("situation", sort=False)["lead"].idxmax()]
-book.table("best", best[["situation", "metric", "lead", "beats_guess"]], ".2f")
+best = best.set_index("situation")
+held_out = card.query("metric == 'val_bleu'").set_index("situation")
+leads = {
+    "guess": grid.loc["guess"].abs(),
+    "lead of val_bleu": held_out["lead"],
+    "lead of the best": best["lead"],
+    "clear": best["metric"].where(best["beats_guess"], "no"),
+}
+book.table("best", pd.DataFrame(leads, best.index), ".2f")
 
 # %% [markdown] tags=["finding"]
-# Among the situations of the paper there is one success, and it is a trap. Over all rates `pl_ks_distance` leads the
-# guess by {glue:text}`ks_lead`. It gets there by being less wrong above the best rate than the guess is. It is still
-# wrong there, at {glue:text}`ks_above_ci`, and would still send you to too high a rate.
+# In most situations quality moves one way with the setting, so the guess leaves little to gain, even for validation
+# BLEU. The real test is the learning rate, where quality rises and then falls. There validation BLEU leads by
+# {glue:text}`val_lead`, and `pl_ks_distance` by {glue:text}`ks_lead`. That one success is a trap. It gets there by
+# being less wrong above the best rate than the guess is. It is still wrong there, at {glue:text}`ks_above_ci`, and
+# would still send you to too high a rate.
 
 # %% [markdown]
 # ## Score a metric of your own
@@ -112,9 +151,9 @@ book.figure("yours", my_card)
 # the baselines.
 
 # %% [markdown]
-# A new metric exists only at the epochs whose eigenvalues are stored. So in time, *all* the competitors are scored on
-# the runs that have every epoch, which in `main` are the 40 at width 64 and depth 2. That is why the first column can
-# differ a little between the two figures. A copy of a built-in metric gets exactly that metric's scores.
+# The first row differs a little from that of {numref}`scorecard-known`. Only 40 of the main runs keep their eigenvalues
+# at every epoch, so a new metric can follow only those, and to be fair its rivals get the same 40. A copy of a built-in
+# metric gets exactly that metric's scores.
 
 # %% tags=["remove-cell"]
 if book.findings():
@@ -123,21 +162,30 @@ if book.findings():
     )
     book.quote(".0f", count=from_weights["metric"].nunique())
     book.quote(
+        val_lead=held_out["lead"]["rate"],
         ks_lead=scores["lead"]["pl_ks_distance", "rate"],
         ks_above=scores.loc["pl_ks_distance", "rate, above the best"],
     )
-    papers = from_weights.query(
-        "situation in ['epochs', 'rate', 'data', 'width', 'depth']"
-    )
-    winners = papers.query("beats_guess")[["metric", "situation"]].to_numpy().tolist()
-    book.check(winners == [["pl_ks_distance", "rate"]], "There is one success.")
-    in_main = card.query(
-        "situation.str.startswith('rate') or situation in ['data', 'width', 'depth']"
-    )
-    worst = in_main.groupby("metric")["correlation"].min()
+    winners = from_weights.query("beats_guess")[["metric", "situation"]].to_numpy()
     book.check(
-        set(worst.index[worst > 0]) == {"val_loss", "val_bleu"},
-        "Only a held-out score is right everywhere.",
+        winners.tolist() == [["pl_ks_distance", "rate"]], "There is one success."
+    )
+    worst = grid.min(axis=1)
+    book.check(
+        list(worst.index[worst > 0.3]) == ["val_bleu"], "Only it is clearly right."
+    )
+    book.check(worst[from_weights["metric"]].max() < 0, "Each is backwards somewhere.")
+    book.check(
+        grid.loc[
+            [*known, "stable_rank"], ["rate, above the best", "depth", "optimiser"]
+        ].max(axis=None)
+        < 0,
+        "The six go wrong past the best rate, in depth and about Muon.",
+    )
+    book.check(
+        held_out["lead"].nlargest(2).gt(0.3).tolist() == [True, False]
+        and held_out["lead"].idxmax() == "rate",
+        "Only the rate leaves room.",
     )
 
 # %% [markdown]

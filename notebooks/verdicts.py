@@ -52,7 +52,7 @@ book.verdicts(judged, brief=True)
 # %%
 scores = genmetrics.scorecard(metrics=metrics, study=study, target=target)
 score = scores.set_index(["situation", "metric"])["correlation"].unstack(sort=False)
-rivals = score.filter(["guess", "larger_norm", "train_loss", "val_loss", "val_bleu"])
+rivals = score[scores["metric"][scores["baseline"]].unique()]
 own = score.drop(columns=rivals.columns).dropna(how="all")
 
 advice = own.idxmax(axis=1).to_frame("best metric").assign(score=own.max(axis=1))
@@ -275,17 +275,9 @@ card("alpha_beats_beta_in_time")
 # It holds only under the papers' convention, which pins β at its limit in most fits. Under `textbook` the difference
 # vanishes.
 
-# %% [markdown] tags=["finding"]
-# ## Our own predictions
-#
-# In all the runs above the norm grows with every epoch, so they cannot show whether a metric follows quality or the
-# norm. Three further [studies](../book/manual/studies.md#the-books-studies) pull the two apart. A pilot of ten runs
-# suggested these predictions for them, and we fixed a rule for each before the first of their runs started. A verdict
-# needs all three seeds.
-
-# %% tags=["finding"]
-if not study:
-    book.verdicts(claims.judge(claims.names("prediction")), brief=True)
+# %% [markdown]
+# Those are the papers' claims. [Our own seven predictions](interventions.ipynb#our-seven-predictions) are judged in the
+# same way.
 
 # %% tags=["remove-cell"]
 if book.findings():

@@ -8,6 +8,7 @@ import jupytext
 import pytest
 
 import genmetrics
+from genmetrics.stats.runs import with_every_seed
 
 ROOT = Path(__file__).parents[1]
 FLOW = [
@@ -61,11 +62,10 @@ def test_every_public_name_is_in_the_manual():
 
 def test_the_readmes_findings_are_the_datas():
     findings = (ROOT / "README.md").read_text().split("## What we find")[1].split("##")[0]
-    runs, stats = genmetrics.load_study("main"), genmetrics.stats
-    in_time = stats.in_time(runs, ["exp_lambda", "step", "exp_lambda_scaled"], "test_bleu").mean()
-    final = stats.final_values(runs)
-    past_best = stats.in_slices(
-        stats.around_peak(final)[1], ["exp_lambda", "val_bleu"], "test_bleu", "lr_factor"
-    ).mean()
-    assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in (*in_time, *past_best)]
-    assert f" {len(final)} " in findings
+    card = genmetrics.scorecard(metrics="exp_lambda").set_index(["situation", "metric"])
+    quoted = [("epochs", "exp_lambda"), ("epochs", "guess"), ("epochs, with decay", "exp_lambda")]
+    quoted += [("rate, above the best", "exp_lambda"), ("rate, above the best", "val_bleu")]
+    values = card["correlation"][quoted]
+    assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
+    for runs in genmetrics.load_study("main"), with_every_seed(genmetrics.load_study("interventions")):
+        assert f" {runs['run'].nunique()} " in findings

@@ -14,6 +14,7 @@ from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
 from genmetrics.spectra.fits import fit_tail
 from genmetrics.spectra.likelihood import truncation_p_value
 from genmetrics.spectra.randomness import noise_eigenvalues
+from genmetrics.stats.runs import with_every_seed
 from genmetrics.stats.series import bert_grid
 from genmetrics.studies.loading import Studies, load_spectra, load_study, progress
 
@@ -28,6 +29,7 @@ STUDIES = {
     "scale": ["scale"],
 }
 DERIVED = {"usual_rates": "main", "likelihood_ratios": "main", "interventions_spectra": "interventions"}
+OVER_SEEDS = ("interventions", "equal_steps")  # their intervals resample the seeds
 TESTED_MATRICES = 400
 BERT_DEVIATION = 0.02  # of its initial weights
 
@@ -56,7 +58,8 @@ class Evidence:
             return getattr(self, name)
         studies = self.study or STUDIES[name]
         if repr(studies) not in self.loaded:
-            self.loaded[repr(studies)] = load_study(studies, self.extra)
+            runs = load_study(studies, self.extra)
+            self.loaded[repr(studies)] = with_every_seed(runs) if name in OVER_SEEDS and not self.study else runs
         return self.loaded[repr(studies)]
 
     @cached_property

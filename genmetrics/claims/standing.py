@@ -39,11 +39,9 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
 
     main = evidence.table("main")
     final = final_values(main)
-    intervened = evidence.study or evidence.is_complete("interventions")  # its first few runs would score noise
+    intervened = evidence.table("interventions")
     yield "epochs", in_time(main[main["weight_decay"] == 0], [*names, "step"], target), "step", GRID
-    if intervened:
-        decayed = evidence.table("interventions").query("weight_decay > 0")
-        yield "epochs, with decay", in_time(decayed, [*names, "step"], target), "step", SEEDS
+    yield "epochs, with decay", in_time(intervened.query("weight_decay > 0"), [*names, "step"], target), "step", SEEDS
     for title, side in zip(
         ["rate", "rate, below the best", "rate, above the best"], [final, *around_peak(final)], strict=True
     ):
@@ -55,11 +53,10 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
         )
     yield sliced("width", final, "width", GRID)
     yield sliced("depth", final, "depth", GRID)
-    if intervened:
-        final = final_values(evidence.table("interventions"))
-        yield sliced("decay", final, "weight_decay", SEEDS)
-        yield sliced("initial scale", final, "init_scale", SEEDS)
-        yield "optimiser", _adam_or_muon(final, names, target), "muon", SEEDS
+    final = final_values(intervened)
+    yield sliced("decay", final, "weight_decay", SEEDS)
+    yield sliced("initial scale", final, "init_scale", SEEDS)
+    yield "optimiser", _adam_or_muon(final, names, target), "muon", SEEDS
     models = load_pretrained(evidence.survey, evidence.extra).assign(larger_norm=lambda table: table["log_norm"])
     known = [name for name in names if name in models]
     yield "pretrained size", in_series(models, [*known, "parameters"], "loss"), "parameters", ["series"]
@@ -78,7 +75,8 @@ def scorecard(
     only the weights. Within a situation all are scored on the same runs and epochs. The metric `guess` is the free
     baseline: more is better, and Muon is better than Adam. `lead` is a metric's gain over that guess, or over its
     reverse where that does better, and `beats_guess` says whether it is clear once the number of metrics is allowed
-    for. Pretrained models are ranked by their held-out loss.
+    for. `baseline` marks the guess, the norm read backwards and the scores on data. Pretrained models are ranked by
+    their held-out loss.
     """
     evidence = Evidence(study, None, functions := functions_in(extra))
     main = evidence.table("main")
@@ -98,5 +96,6 @@ def scorecard(
     table = pd.DataFrame(
         rows, columns=["metric", "situation", "correlation", "low", "high", "n", "lead", "beats_guess"]
     )
+    table["baseline"] = table["metric"].isin(["guess", *BASELINES])
     table.attrs = main.attrs
     return table

@@ -63,7 +63,7 @@ def _judge(name: str, evidence: Evidence) -> Verdict:
         source = DERIVED.get(claim.tables[-1], claim.tables[-1])
         table.attrs = evidence.table(source if evidence.studies(source) else "pretrained").attrs
     notes = [TOO_CLOSE] if overall(judged) != overall(findings) else remarks(judged)
-    notes += ["provisional"] * (not all(map(evidence.is_complete, claim.tables)))
+    notes += ["provisional" if available else "not yet run"] * (not all(map(evidence.is_complete, claim.tables)))
     return Verdict(claim.kind, claim.number, claim.text, claim.source, claim.statistic, overall(judged), notes, table)
 
 

@@ -89,7 +89,7 @@ def heat_map(
     if table.empty:
         return ax
     names, values = [str(name) for name in table], table.to_numpy(float)
-    longest = max(map(len, names))
+    longest = max(len(line) for name in names for line in name.split("\n"))
     upright = len(names) * (longest + 1) > 64 - max(len(str(name)) for name in table.index)
     figure = _fit_height(ax, 1.2 + (0.19 if digits is not None else 0.14) * len(table) + upright * 0.07 * longest)
     low, high = limits or (None, None)

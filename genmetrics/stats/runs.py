@@ -37,6 +37,11 @@ def at_commonest(table: pd.DataFrame, setting: str) -> pd.DataFrame:
     return table[table[setting].isin(table[setting].mode()[:1])]
 
 
+def with_every_seed(runs: pd.DataFrame) -> pd.DataFrame:
+    """The settings that have been run with all the seeds. In an unfinished study, seeds then differ by chance alone."""
+    return runs[runs.groupby(others("seed"))["seed"].transform("nunique") == runs["seed"].nunique()]
+
+
 def same_epochs(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """A reader's metric exists only where eigenvalues are stored. Its competitors get those rows and no others, and a
     run that loses half of its rows drops out."""
@@ -56,6 +61,7 @@ def in_time(runs: pd.DataFrame, metrics: Sequence[str], target: str) -> pd.DataF
 
 
 def others(setting: str) -> list[str]:
+    """The names of all the settings of a run but this one. Runs that agree in those form a slice."""
     return [name for name in SETTINGS if name != setting]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 import genmetrics
 from genmetrics.claims import standing
+from genmetrics.stats.runs import with_every_seed
 from genmetrics.studies.design import Settings
 
 
@@ -17,6 +18,7 @@ def test_a_copy_of_a_metric_gets_its_scores():
 def test_a_study_with_decay_and_muon_gets_those_situations():
     card = genmetrics.scorecard(metrics="log_norm", study="interventions")
     assert {"epochs", "epochs, with decay", "decay", "optimiser"} <= set(card["situation"])
+    assert set(card["metric"][~card["baseline"]]) == {"log_norm"}
 
 
 def test_two_optimisers_are_scored_by_who_is_preferred():
@@ -43,3 +45,9 @@ def test_a_failing_function_is_named_with_its_matrix(function, cause):
         genmetrics.InputError, match=rf"'mine' fails on \S+\.weight \(run multi30k-\w+, epoch 0\).*{cause}"
     ):
         genmetrics.load_study("reference", {"mine": function})
+
+
+def test_an_unfinished_study_counts_the_settings_that_have_every_seed():
+    stored = [(0, 1), (1, 1), (0, 2), (1, 2), (0, 3)]
+    runs = pd.DataFrame([Settings(seed=seed, init_scale=scale).model_dump() for seed, scale in stored] * 2)
+    assert list(with_every_seed(runs)["init_scale"]) == [1, 1, 2, 2] * 2

@@ -150,6 +150,9 @@ book.figure("across", scores)
 # better: its BLEU changes by {glue:text}`last_dose_ci`. And most metrics in {numref}`interventions-across` merely
 # count the decay, so they score what the guess does, {glue:text}`guess`. The exceptions include both λ metrics, which
 # pick the worst model as surely as the others pick the best.
+#
+# We had expected the strongest decay to do harm, and so to show a heavy tail on a bad model. It never fell clearly
+# below no decay at all, so the second half of our prediction has nothing to be tested on.
 
 # %%
 cards(3)
@@ -226,7 +229,9 @@ cards(4)
 cards(7)
 
 # %% [markdown] tags=["finding"]
-# PROSE-OWN
+# Our candidate ranks the rates at {glue:text}`candidate`, which sounds respectable until you see that "a higher rate is
+# better" scores {glue:text}`higher_rate`. In fairness, these three rates hardly pass the best one, so the guess is hard
+# to beat. But that is the test we set, and a metric that was picked for its score on old runs did not pass it.
 
 # %% [markdown]
 # ## Our seven predictions
@@ -313,6 +318,14 @@ if book.findings():
     by_rate = rho["mp_softrank"].groupby("lr_factor").mean()
     book.quote(softrank_fast=by_rate.iloc[-1])
     book.check(by_rate.is_monotonic_decreasing, "It fades as the rate rises.")
+    over_rate, over_reverse = judged["value_tails_rank_rates"].findings["value"]
+    book.quote(
+        candidate=(over_reverse + over_rate) / 2,
+        higher_rate=(over_reverse - over_rate) / 2,
+    )
+    book.check(over_rate < 0, "Our candidate did not pass.")
+    tested = judged["decay_makes_tails_heavy"].findings.groupby("part")["n"].max()
+    book.check(tested["also where BLEU falls"] == 0, "It has nothing to be tested on.")
     book.quote(".0f", count=len(final))
 
 # %% [markdown]

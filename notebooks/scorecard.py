@@ -93,7 +93,7 @@ ax.axhline(card["metric"][card["baseline"]].nunique() - 0.5, color="white", lw=3
 book.figure("all", card)
 
 # %% [markdown] tags=["caption"]
-# **Of all these, only validation BLEU is clearly right wherever it was measured.** The whole scorecard, with the
+# **Of all these, only the two held-out scores are right wherever they were measured.** The whole scorecard, with the
 # baselines at the top and the metrics in the order of their mean.
 
 # %% [markdown]
@@ -172,7 +172,7 @@ if book.findings():
     )
     worst = grid.min(axis=1)
     book.check(
-        list(worst.index[worst > 0.3]) == ["val_bleu"], "Only it is clearly right."
+        set(worst.index[worst > 0]) == {"val_bleu", "val_loss"}, "Only they are right."
     )
     book.check(worst[from_weights["metric"]].max() < 0, "Each is backwards somewhere.")
     book.check(

@@ -7,19 +7,20 @@
 # ---
 
 # %% [markdown]
-# # Change the norm, keep the quality
+# # What if we train differently?
 
 # %% [markdown] tags=["finding"]
-# **Add weight decay, and the paper's best metric runs backwards.** Without decay, `exp_lambda` follows training at
-# {glue:text}`plain`. With it the models are better, and the same metric scores {glue:text}`decayed`: it was following
-# the norm all along. Some metrics of pure shape survive that test. They fail the next one, for the optimiser Muon makes
-# better models than Adam does, with tails that most metrics call worse.
+# **Add weight decay, and the paper's best metric runs backwards.** In these runs `exp_lambda` follows training at
+# {glue:text}`plain` without decay. With more and more of it, the metric scores {glue:text}`weak`, {glue:text}`medium`
+# and {glue:text}`strong`, although the models are better: it was following the norm all along. Some metrics of pure
+# shape survive that test. They fail the next one, for the optimiser Muon reaches a higher BLEU than Adam with spectra
+# that they call worse.
 
 # %% [markdown]
 # In every run so far the weights grow while the model improves, so nothing could tell a metric of quality from a metric
 # of growth. [](controls.ipynb) made us suspect the second. To be sure, we must break the link: train models that
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Neither
-# paper used it, and most real language models do.
+# paper trained with it, and most real language models are.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -46,8 +47,9 @@ book.evidence(stored)
 # %% [markdown]
 # ## One picture
 #
-# {term}`Weight decay` pulls every matrix a little towards zero at each step. We train the same model on the same data
-# with four strengths of it, from none to a great deal, and watch four numbers.
+# {term}`Weight decay` pulls every matrix a little towards zero at each step. We apply it as AdamW does, at four
+# strengths. A strength of 0.1 is common in practice. Our runs have under 2,000 steps, so it takes more than that to
+# pull as hard as a long run would.
 
 # %%
 rates = sorted(runs["lr_factor"].unique())
@@ -67,16 +69,20 @@ book.figure("picture", shown[["run", "weight_decay", "epoch", *views]])
 
 # %% [markdown] tags=["finding"]
 # The four curves of BLEU in {numref}`interventions-picture` are hard to tell apart. The norms fan out, and `exp_lambda`
-# is their mirror image. Under the strongest decay it ends {glue:text}`ratio` times as high as without, for a model that
-# is {glue:text}`gain` BLEU better. Someone who watched it in place of a validation set would have stopped that run
-# in its first epochs.
+# is their mirror image. It has to be: λ is a rate per unit of eigenvalue, so halving the weights multiplies it by four.
+# Under the strongest decay it ends {glue:text}`ratio` times as high as without any, for a model that is
+# {glue:text}`gain` BLEU better. Someone who watched it in place of a validation set would have stopped that run in its
+# first epochs.
 #
-# `hill_alpha` has no units, so it cannot see the norm. It does not turn round: decay makes the {term}`tail` heavier.
+# `hill_alpha` is an exponent, which rescaling the weights leaves alone. Decay does not reverse it. On the contrary, it
+# makes the {term}`tail` heavier.
 
 # %% [markdown]
 # ## Every metric, with decay and without
 #
-# As in [](time_wise.ipynb), we take each metric's {term}`signed correlation` with quality over the epochs of a run.
+# As in [](time_wise.ipynb), we take each metric's {term}`signed correlation` with quality over the epochs of a run, now
+# at three learning rates. The row `step` is the clock: a later step is better. We also train every run a second time
+# with {term}`Muon` in place of Adam, of which more below.
 
 # %%
 rho = stats.in_time(runs, [*metrics, "larger_norm", "step", "val_loss"], target)
@@ -89,35 +95,26 @@ plots.heat_map(by_decay, "signed correlation with quality, in time", digits=1)
 book.figure("in-time", rho)
 
 # %% [markdown] tags=["caption"]
-# **Decay swaps the paper's winners and losers.** The mean correlation in time for each optimiser and strength of decay.
+# **Decay turns λ and the plain norms round.** The mean correlation in time for each optimiser and strength of decay.
 # Purple is the right way and orange is backwards. The rows are in the order of their worst score.
 
 # %% [markdown] tags=["finding"]
 # The first column of {numref}`interventions-in-time` is the paper's result: λ is right and the norms are wrong. Three
-# columns on, it is the other way round. `log_norm` goes from {glue:text}`norm_plain` without decay to
+# columns on, those two have changed places. `log_norm` goes from {glue:text}`norm_plain` without decay to
 # {glue:text}`norm_decayed` with the most. So the rule that a larger norm is better, which does so well in the earlier
 # chapters, is no law either. To read λ or a norm you must already know which way the weights are going.
 #
 # The top of the figure is the good news for the papers. `mp_softrank`, which measures how far the largest eigenvalue
 # stands out of the noise, points the right way in every column, at {glue:text}`softrank_worst` or more. Something in
-# the shape does follow training, whatever the norm does. But it fades to {glue:text}`softrank_fast` at the highest
-# learning rate, and the clock beats every shape metric in every column.
-
-# %%
-judged = claims.judge(claims.names("prediction"), study)
-
-
-def cards(*numbers):
-    book.verdicts({rule: one for rule, one in judged.items() if one.number in numbers})
-
-
-cards(1, 2)
+# the shape does follow training, whatever the norm does. But it mostly sees the early gains. Over the last ten epochs
+# it scores {glue:text}`softrank_late`, and stopping at its lowest value loses {glue:text}`softrank_lost` BLEU against
+# running on. The clock beats every shape metric in every column.
 
 # %% [markdown]
 # ## Is a heavier tail a better model?
 #
-# So far we compared the epochs of one run. Now take the finished models, each as a point. If heavy tails marked
-# quality, the points would fall from left to right on one curve, however they had been trained.
+# So far we compared the epochs of one run. Now take the finished models, each as a point. For a tail to serve as a
+# score, the points should fall from left to right, however the models were trained.
 
 # %%
 final = stats.final_values(runs)
@@ -129,8 +126,9 @@ settings = ["run", "optimizer", "weight_decay", "lr_factor", "seed"]
 book.figure("final", final[[*settings, "hill_alpha", target]])
 
 # %% [markdown] tags=["caption"]
-# **A heavier tail helps only up to a point, and only within one optimiser.** The final quality against the tail's
-# exponent, where smaller is heavier. Each point is a run; those of one colour differ in learning rate and seed.
+# **Under Adam the heavier tail goes with the better model, down to about 2. Muon does not follow that curve.** The
+# final quality against the tail's exponent, where smaller is heavier. Each point is a run; those of one colour differ
+# in learning rate and seed.
 
 # %%
 across = stats.in_slices(
@@ -141,49 +139,50 @@ plots.intervals(scores, "signed correlation with quality, across decays")
 book.figure("across", scores)
 
 # %% [markdown] tags=["caption"]
-# **Across decays the tails are right, about as often as "more decay is better".** The mean correlation among runs that
+# **Across decays no metric beats "more decay is better".** The mean correlation among runs that
 # differ in their decay alone, with 95% intervals over the seeds. The guess is that more decay is better.
 
 # %% [markdown] tags=["finding"]
 # Under Adam, the first doses of decay make the tail heavier and the model better, as the theory of heavy tails would
-# have it ({numref}`interventions-final`). The strongest dose makes the tail much heavier still, and the model no
-# better: its BLEU changes by {glue:text}`last_dose_ci`. And most metrics in {numref}`interventions-across` merely
-# count the decay, so they score what the guess does, {glue:text}`guess`. The exceptions include both λ metrics, which
-# pick the worst model as surely as the others pick the best.
+# have it ({numref}`interventions-final`). The last step, from 0.3 to 1, makes the tail much heavier still and changes
+# BLEU by {glue:text}`last_dose_ci`. The theory has an answer, since it expects another regime below an exponent of 2,
+# though by the paper's own `pl_alpha` these runs are still above that. Muon is harder to explain. Its points of one
+# colour slope *upwards*: at a fixed decay, the lighter tail is the better model.
 #
-# We had expected the strongest decay to do harm, and so to show a heavy tail on a bad model. It never fell clearly
-# below no decay at all, so the second half of our prediction has nothing to be tested on.
-
-# %%
-cards(3)
+# In {numref}`interventions-across` many metrics merely count the decay, and so tie with the guess at
+# {glue:text}`guess`. The paper's fits to the tail do worse, and both λ metrics rank the models backwards.
 
 # %% [markdown]
 # ## Another optimiser
 #
-# {term}`Muon` sets all the singular values of each update to about one size, so no direction gets far ahead of the
-# others. If a model learns *by* growing a heavy tail, that should hurt. Here are the spectra that it leaves, each
-# divided by its mean.
+# Muon sets all the singular values of each update to about one size, so no direction gets far ahead of the others. If a
+# model learns *by* growing a heavy tail, that should hurt. As is usual, we give it the matrices inside the blocks, and
+# leave the embeddings and the output to Adam. Here are the spectra of the attention matrices, each divided by its mean.
 
 # %%
-strongest = runs[runs["weight_decay"] == runs["weight_decay"].max()]
-ends = strongest.query("epoch == 0 or epoch == epochs")[["run", "epoch", "optimizer"]]
-spectra = genmetrics.load_spectra(study or "interventions").merge(ends)
+extremes = runs[runs["weight_decay"].isin(runs["weight_decay"].agg(["min", "max"]))]
+ends = extremes.query("epoch == 0 or epoch == epochs")
+spectra = genmetrics.load_spectra(study or "interventions")
+spectra = spectra.merge(ends[["run", "epoch", "optimizer", "weight_decay"]])
 profiles = pd.DataFrame(
-    (row.optimizer if row.epoch else "untrained", rank, value / row.eigenvalues.mean())
+    (f"decay {row.weight_decay:g}", row.optimizer if row.epoch else "untrained", *point)
     for row in spectra[spectra["layer"].str.contains("attention")].itertuples()
-    for rank, value in enumerate(row.eigenvalues[::-1][:32], 1)
-).set_axis(["weights", "rank", "eigenvalue"], axis=1)
+    for point in enumerate(row.eigenvalues[::-1][:32] / row.eigenvalues.mean(), 1)
+).set_axis(["decay", "weights", "rank", "eigenvalue"], axis=1)
 
-plots.lines(profiles, "rank", "eigenvalue", by="weights", log="xy")
-book.figure("spectra", profiles.groupby(["weights", "rank"]).mean())
+parts = dict(list(profiles.groupby("decay")))
+for ax, part in zip(plots.panels(parts, height=2.4, sharey=True), parts.values()):
+    plots.lines(part, "rank", "eigenvalue", by="weights", log="xy", ax=ax)
+book.figure("spectra", profiles.groupby(["decay", "weights", "rank"]).mean())
 
 # %% [markdown] tags=["caption"]
-# **Muon's best models have nearly the spectra of untrained ones.** The 32 largest eigenvalues of an attention matrix
-# over the mean of all its eigenvalues, after training with the strongest decay. A line is the mean over the matrices
-# and runs.
+# **Under strong decay Adam grows a long tail, and Muon hardly any.** The 32 largest eigenvalues of a matrix over the
+# mean of all its eigenvalues. A line is the mean over the matrices and runs. Without decay, the initial weights are
+# never worn away.
 
 # %% [markdown]
 # Each run with Muon has a twin with Adam: the same initial weights, batches, rate and decay. So we can subtract.
+# Neither optimiser was tuned beyond those three rates.
 
 # %%
 columns = [
@@ -204,126 +203,143 @@ change = change.loc[columns, ["value", "low", "high"]]
 book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 
 # %% [markdown] tags=["finding"]
-# Muon gains {glue:text}`muon_bleu_ci` BLEU, though its validation loss is about the same. Its matrices are far closer
-# to noise than Adam's ({numref}`interventions-spectra`), and that is not because they have stayed where they began:
-# this decay all but erases the initial weights. `hill_alpha`, `pl_alpha`, the stable rank and `mp_softrank` are all
-# larger, so all four prefer Adam. The metric that survived decay is wrong about {glue:text}`softrank_wrong` of the
-# pairs.
+# Muon gains {glue:text}`muon_bleu_ci` BLEU, and wins {glue:text}`muon_wins` of the pairs. It is no better by the
+# validation loss, so the gain is a modest one. But the shape metrics do not call it a draw. `hill_alpha`, `pl_alpha`,
+# the stable rank and `mp_softrank` are all larger, which is meant to be worse, and `mp_softrank` prefers Adam in
+# every pair. A model can learn to translate while its attention matrices keep almost the spectrum of noise
+# ({numref}`interventions-spectra`).
 #
-# One reading disagrees: under the `textbook` fit Muon's α is the smaller. But by that fit untrained noise has the
-# heaviest tail of all, at α = {glue:text}`textbook_noise`, so it too finds Muon the nearer to noise. Still, our rule
-# needs every reading to agree, and so it leaves the prediction open.
-
-# %%
-cards(4)
+# The exception is α under the [`textbook` fit](spectra.ipynb#the-choices-behind-a-number), which is smaller for Muon.
+# That is little comfort: it is smaller still, at {glue:text}`textbook_noise`, for untrained weights.
 
 # %% [markdown]
 # ## A metric of our own
 #
 # It is easy to find a good metric after the fact. We searched many statistics of the main runs for one that could
-# choose a learning rate, and found one: the exponent of the top quarter of the eigenvalues in the value and
+# choose a learning rate, and found this: the exponent of the top quarter of the eigenvalues in the value and
 # attention-output matrices, with a *lighter* tail counting as better. These runs are new to it, so here it can be
-# tested.
+# tested against the guess that a higher rate is better.
+
 
 # %%
-cards(7)
+def candidate(eigenvalues, role):
+    if role not in ("value", "attention_output"):
+        return np.nan
+    tail = eigenvalues[-(len(eigenvalues) // 4) :]
+    return -1 - len(tail) / np.log(tail / tail[0]).sum()
+
+
+tried = genmetrics.load_study(study or "interventions", {"candidate": candidate})
+tried = stats.final_values(tried[tried["run"].isin(runs["run"])])
+by_rate = stats.in_slices(tried, ["candidate", "lr_factor"], target, "lr_factor")
+by_rate = by_rate.rename(columns={"lr_factor": "guess"}).groupby("optimizer").mean()
+book.table("candidate", by_rate, ".2f")
 
 # %% [markdown] tags=["finding"]
-# Our candidate ranks the rates at {glue:text}`candidate`, which sounds respectable until you see that "a higher rate is
-# better" scores {glue:text}`higher_rate`. In fairness, these three rates hardly pass the best one, so the guess is hard
-# to beat. But that is the test we set, and a metric that was picked for its score on old runs did not pass it.
+# It fails. Under Muon it does about as well as the guess. Under Adam, the optimiser with which we found it, it scores
+# {glue:text}`candidate`. Expect the same of any metric that was picked for its score, until it has met new runs.
 
 # %% [markdown]
 # ## Our seven predictions
 #
-# A pilot of ten runs suggested these predictions and chose the strengths of decay, so we were not guessing blind. But
-# the [rule for each](../book/manual/methods.md#when-the-rules-were-written) was fixed before the first of these runs
-# started, and the runs have other seeds than the pilot.
+# Before the first of these runs started, we wrote down seven predictions and [a rule to judge
+# each](../book/manual/methods.md#when-the-rules-were-written). A pilot of ten runs, with another seed, suggested them
+# and chose the strengths of decay, so we were not guessing blind. As for [the papers' claims](verdicts.ipynb), a
+# prediction holds only if its whole interval is on the right side under every way of fitting a tail.
 
 # %%
-book.verdicts(judged, brief=True)
+judged = claims.judge(claims.names("prediction"), study)
+book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# Not all the evidence is in. These verdicts rest on the {glue:text}`count` runs that start from the usual initial
-# weights. The runs from larger and smaller ones are not complete, and those with equal steps (prediction 5) and wider
-# models (prediction 6) are still to come. All of this is one small model on 5,000 sentence pairs, where decay helps
-# because the model would otherwise overfit. The intervals speak for other seeds, and not for other settings.
+# Prediction 3 cannot be settled. The pilot saw harm at a decay of 1.5, but we stopped at 1, and no run lost half a
+# point of BLEU against its twin without decay. Prediction 4 is split by the `textbook` fit.
 #
-# **What to do.** Compare spectra only between models that had the same optimiser and the same decay. If you want to
-# watch a spectrum during training, watch a metric without units, such as `mp_softrank`, and not λ or a norm.
+# Not all the evidence is in. This page rests on the {glue:text}`count` runs that start from the usual initial weights.
+# The runs from larger and smaller ones are not complete, and those with equal steps (prediction 5) and wider models
+# (prediction 6) are still to come. All of it is one small model on 5,000 sentence pairs, which probably gains more from
+# decay than a large one would. The intervals speak for other seeds, and not for other settings.
+#
+# **What to do.** Under weight decay, never read λ or a norm as progress. A metric without units, such as `mp_softrank`,
+# shows that training has begun to work, but not when to stop. And do not call a model undertrained for its light tails
+# until you know its optimiser.
 
 # %% tags=["remove-cell"]
 if book.findings():
-    decay = rho.index.get_level_values("weight_decay")
+    mean = rho.groupby("weight_decay").mean()
     book.quote(
-        plain=stats.mean(rho["exp_lambda"][decay == 0], ["seed"]),
-        decayed=stats.mean(rho["exp_lambda"][decay > 0], ["seed"]),
-        norm_plain=rho["log_norm"][decay == 0].mean(),
-        norm_decayed=rho["log_norm"][decay == 1].mean(),
+        **dict(zip(["plain", "weak", "medium", "strong"], mean["exp_lambda"])),
+        norm_plain=mean["log_norm"][0],
+        norm_decayed=mean["log_norm"][1],
         softrank_worst=np.floor(100 * by_decay.loc["mp_softrank"].min()) / 100,
         guess=scores.loc["guess"],
     )
+    book.check(runs["step"].max() < 2000, "Our runs have under 2,000 steps.")
     flips = by_decay.loc[["exp_lambda", "e_tpl_lambda", "log_norm"]]
-    book.check(
-        ((flips["adam\n0"] * flips["adam\n1"]) < -0.3).all(),
-        "It is the other way round.",
+    book.check((flips["adam\n0"] * flips["adam\n1"] < -0.3).all(), "They turn round.")
+    steady = by_decay.index.drop(["step", "val_loss"])[0]
+    book.check(steady == "mp_softrank", "mp_softrank is right in every column.")
+    best_shape = by_decay.loc[stats.family("shape")].max()
+    book.check((by_decay.loc["step"] > best_shape).all(), "The clock does better.")
+    late = stats.in_time(runs.query("epoch > 10"), ["mp_softrank"], target)
+    lost = stats.regret(
+        stats.trained(runs), ["mp_softrank", "step"], target, among="epoch"
     )
-    book.check(
-        by_decay.index.drop(["step", "val_loss"])[0] == "mp_softrank",
-        "mp_softrank is right in every column.",
-    )
-    book.check(
-        (by_decay.loc["step"] > by_decay.loc[stats.family("shape")].max()).all(),
-        "The clock still does better.",
-    )
-    late = (
-        stats.final_values(shown).groupby("weight_decay")[[target, "exp_lambda"]].mean()
-    )
-    book.quote(".0f", ratio=late["exp_lambda"][1] / late["exp_lambda"][0])
-    book.quote(".1f", gain=late[target][1] - late[target][0])
-    book.check(late[target].idxmin() == 0, "With decay the models are better.")
+    book.quote(softrank_late=late["mp_softrank"].mean())
+    book.quote(".1f", softrank_lost=(lost["mp_softrank"] - lost["step"]).mean())
+
+    end = stats.final_values(shown).groupby("weight_decay")[views].mean()
+    book.quote(".0f", ratio=end["exp_lambda"][1] / end["exp_lambda"][0])
+    book.quote(".1f", gain=end[target][1] - end[target][0])
+    book.check(end[target].idxmin() == 0, "With decay the models are better.")
     curve = shown.query("weight_decay == 1").groupby("epoch")["exp_lambda"].mean()
     book.check(curve.idxmin() <= 2, "It would have been stopped in its first epochs.")
-    doses = (
-        sides["adam"]
-        .set_index(stats.others("weight_decay"))
-        .pivot(columns="weight_decay")
+
+    doses = sides["adam"].set_index(stats.others("weight_decay"))
+    doses = doses[["weight_decay", target, "hill_alpha", "pl_alpha"]].pivot(
+        columns="weight_decay"
     )
     last_dose = stats.mean(doses[target][1] - doses[target][0.3], ["seed"])
     book.quote("+.1f", last_dose=last_dose)
-    book.check(last_dose.value < 0.1, "The strongest dose makes the model no better.")
+    dose = doses.mean()
     book.check(
-        doses["hill_alpha"].mean().is_monotonic_decreasing
-        and doses[target].mean()[:3].is_monotonic_increasing,
+        dose["hill_alpha"].is_monotonic_decreasing
+        and dose[target].iloc[:3].is_monotonic_increasing
+        and last_dose.value < 0,
         "The first doses make the tail heavier and the model better.",
     )
-    like_guess = (scores["value"][metrics] - scores["value"]["guess"]).abs() < 0.15
-    book.check(like_guess.mean() > 0.5, "Most metrics merely count the decay.")
+    book.check(dose["hill_alpha"][1] < 2 < dose["pl_alpha"][1], "α is still above 2.")
+    slope = stats.in_slices(sides["muon"], ["hill_alpha"], target, "lr_factor")
+    book.check(slope["hill_alpha"].mean() < -0.5, "Muon's points slope upwards.")
+    lead = scores["value"][metrics] - scores["value"]["guess"]
     book.check(
-        scores["value"][["exp_lambda", "e_tpl_lambda"]].max()
-        < 0.1 - scores["value"]["guess"],
-        "Both λ metrics pick the worst.",
+        lead.max() < 0.03 and (lead > -0.03).sum() > 5, "Many tie with the guess."
     )
-    gained = muon - adam
+    fits = lead.filter(regex="^(pl|e_tpl|exp)_")
+    book.check(
+        fits.max() < -0.05
+        and fits["exp_lambda"] < -1.5
+        and fits["e_tpl_lambda"] < -1.5,
+        "The fits do worse.",
+    )
+
+    gained = (muon - adam).dropna()
     book.quote(".1f", muon_bleu=stats.mean(gained[target], ["seed"]))
-    wrong = gained["mp_softrank"] * gained[target] > 0
-    book.quote(".0%", softrank_wrong=wrong.mean())
-    book.check(abs(gained["val_loss"].mean()) < 0.03, "The loss is about the same.")
-    larger = gained[["hill_alpha", "pl_alpha", "stable_rank", "mp_softrank"]].mean() > 0
-    book.check(larger.all() and gained[target].mean() > 0.5, "All four prefer Adam.")
-    book.check(gained["pl_alpha_textbook"].mean() < 0, "One reading disagrees.")
+    book.quote(".0%", muon_wins=(gained[target] > 0).mean())
+    book.check(abs(gained["val_loss"].mean()) < 0.03, "The loss is no better.")
+    larger = gained[["hill_alpha", "pl_alpha", "stable_rank", "mp_softrank"]] > 0
+    book.check(
+        larger.mean().min() > 0.9 and larger["mp_softrank"].all(), "They prefer Adam."
+    )
     noise = runs.query("epoch == 0")["pl_alpha_textbook"].mean()
     book.quote(".1f", textbook_noise=noise)
-    book.check(noise < muon["pl_alpha_textbook"].mean(), "Noise is heaviest of all.")
-    by_rate = rho["mp_softrank"].groupby("lr_factor").mean()
-    book.quote(softrank_fast=by_rate.iloc[-1])
-    book.check(by_rate.is_monotonic_decreasing, "It fades as the rate rises.")
-    over_rate, over_reverse = judged["value_tails_rank_rates"].findings["value"]
-    book.quote(
-        candidate=(over_reverse + over_rate) / 2,
-        higher_rate=(over_reverse - over_rate) / 2,
+    book.check(
+        noise < muon["pl_alpha_textbook"].mean() < adam["pl_alpha_textbook"].mean(),
+        "It is smaller for Muon, and smaller still for noise.",
     )
-    book.check(over_rate < 0, "Our candidate did not pass.")
+    book.quote(candidate=by_rate["candidate"]["adam"])
+    shortfall = by_rate["guess"] - by_rate["candidate"]
+    book.check(abs(shortfall["muon"]) < 0.15 < shortfall["adam"], "It fails.")
     tested = judged["decay_makes_tails_heavy"].findings.groupby("part")["n"].max()
     book.check(tested["also where BLEU falls"] == 0, "It has nothing to be tested on.")
     book.quote(".0f", count=len(final))

@@ -13,8 +13,8 @@
 # **Mostly, no.** The weights show how long and in what way a model was trained, and that often goes with quality. But
 # on hundreds of small translation models, the published metrics did little or no better than guessing that more
 # training, data or width is better. When a higher learning rate began to do harm, they did not notice. With weight
-# decay the best of them ran backwards, and with a better optimiser most preferred the worse model. **To choose between
-# models, score them on held-out data.**
+# decay the best of them ran backwards, and between two optimisers most preferred the one that translates worse. **To
+# choose between models, score them on held-out data.**
 
 # %% tags=["parameters", "remove-cell"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -45,6 +45,7 @@ rivals = {
 }
 shown = score.reindex(index=list(situations), columns=[*rivals, "val_loss"])
 shown = shown.fillna({"val_bleu": shown.pop("val_loss")}).dropna(how="all")
+shown["guess"] = shown["guess"].mask(shown.index == "optimiser")
 
 (ax,) = plots.panels(1, height=2.4)
 for name, (label, marker, colour) in rivals.items():
@@ -67,10 +68,11 @@ ax.figure.legend(
 book.figure("summary", shown)
 
 # %% [markdown] tags=["caption"]
-# **The metric follows the guess over the cliff, and turns round when the training changes.** How well three predictors
-# rank translation models that differ in one thing, as a mean rank correlation with test BLEU. The metric is
-# `exp_lambda`, the best in Yang et al. The held-out score is validation BLEU, or for epochs the validation loss, which
-# in a small model starts to rise before BLEU falls. For optimisers, the guess is that Muon beats Adam.
+# **The metric is right only where the guess is, and not always there.** How well three predictors rank German-English
+# translation models that differ in one thing. The score is a mean rank correlation with test BLEU, signed so that +1 is
+# the right order. The metric is `exp_lambda`, the best in Yang et al. The held-out score is validation BLEU, or for
+# epochs the validation loss, which in a small model starts to rise before BLEU falls. Optimisers have no "more", and so
+# no guess.
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
@@ -92,8 +94,7 @@ book.figure("summary", shown)
 #   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
 #     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, and weight decay reverses it.
 # * - describe a spectrum's shape
-#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and optimiser. They have no units,
-#     and [survive weight decay](interventions.ipynb). They are no score of quality.
+#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and optimiser. Rescaling the weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are no score of quality.
 # * - see what a fine-tune changed, or what is broken
 #   - [**`genmetrics compare`**](your_model.ipynb). This is what the weights do show.
 # ```
@@ -114,7 +115,7 @@ book.figure("summary", shown)
 # | `pl_alpha` (α) | the same, as the exponent of a {term}`power law`. `hill_alpha` is a steadier estimate |
 # | `pl_ks_distance` | how badly that power law fits |
 # | `mp_softrank` | the largest eigenvalue that noise would give, over the largest that there is |
-# | `log_norm` | how large the weights are. The papers call this *scale*, and the others *shape* |
+# | `log_norm` | how large the weights are. This is a *scale* metric, and those above are *shape* metrics |
 #
 # This book rebuilds their experiments, with 38 metrics, and adds the controls that they lack. Every figure is computed
 # from stored runs when the book is built, by a notebook that you can download, edit and point at your own models.
@@ -126,12 +127,12 @@ book.figure("summary", shown)
 #    the shape metrics fall as they should, and the norms rise, which they should not. Its best metric, `exp_lambda`,
 #    has a rank correlation of {glue:text}`exp_lambda` with quality.
 # 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
-#    better". So shape beats scale only if a norm must be read the paper's way, and claim 4 below stays open.
-# 3. **The best metric is the norm in disguise.** With the norm [divided out](controls.ipynb), it scores
-#    {glue:text}`scaled`. With [weight decay](interventions.ipynb), which improves the models and shrinks their weights,
-#    it scores {glue:text}`decayed`.
+#    better". The norm is not blind to progress; the paper only reads it the other way round.
+# 3. **The best metric is the norm in disguise.** Double the weights and λ falls to a quarter. With the norm [divided
+#    out](controls.ipynb), it scores {glue:text}`scaled`. With [weight decay](interventions.ipynb), which improves the
+#    models and shrinks their weights, it scores {glue:text}`decayed`.
 # 4. **Pure shape follows training, but does not measure quality.** `mp_softrank` survives decay, at
-#    {glue:text}`softrank`. Yet {term}`Muon` trains better models than Adam, with
+#    {glue:text}`softrank`. Yet {term}`Muon` reaches a higher BLEU than Adam, with
 #    [spectra much nearer to noise](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
@@ -161,9 +162,10 @@ book.evidence(genmetrics.load_study(study or suite), pretrained)
 # ## The verdicts
 #
 # The answer above rests on a comparison that the papers do not make, of each metric with the free guess. Their own
-# claims mostly compare one metric with another. We took sixteen of those and judged each by a rule in code, and most
-# stay open: five amounts of training data leave wide intervals, and some claims are true under one fair reading and not
-# under another. Each number links to its evidence, and the [glossary](../book/manual/glossary.md) has the terms.
+# claims mostly compare one metric with another. We took sixteen of those and judged each by a rule in code. Most stay
+# open, even where the pattern reproduces: five amounts of training data leave wide intervals, and some claims are true
+# under one fair reading and not under another. Each number links to its evidence, and the
+# [glossary](../book/manual/glossary.md) has the terms.
 
 # %% tags=["remove-input"]
 book.verdicts(claims.judge(claims.names(), study), brief=True)

@@ -10,9 +10,10 @@
 # # The scorecard: is this metric any good?
 
 # %% [markdown] tags=["finding"]
-# **No metric from the weights is right in every situation, and held-out BLEU is.** We score {glue:text}`count` metrics
-# wherever our models differ in one thing. Most of them tell you that there was more of that thing, and not whether more
-# was good. You can put a metric of your own through the same test by writing one function.
+# **Every metric from the weights is backwards in some situation. A held-out score never is.** We score the
+# {glue:text}`count` metrics that need nothing but the final weights, wherever our models differ in one thing. Most of
+# them tell you that there was more of that thing, and not whether more was good. You can put a metric of your own
+# through the same test by writing one function.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -39,12 +40,19 @@ book.evidence(runs, *others, genmetrics.load_pretrained())
 #
 # A *situation* is a set of models that differ in one thing: the epochs of one run, the learning rate, the amount of
 # data, and so on. In each we take the mean {term}`signed correlation` with quality. The `guess` is the rule that more
-# of that thing is better, or that {term}`Muon` is better than Adam. It never looks at a model.
+# of that thing is better, and it never looks at a model. For optimisers it is that {term}`Muon` beats Adam, which we
+# knew from a pilot. A *rate* here is a learning rate.
 
 # %%
 card = genmetrics.scorecard(extra, metrics, study=study, target=target)
+book.table(
+    "rows",
+    card.filter(["metric", "situation", "correlation", "low", "high"]).head(3),
+    ".2f",
+)
 
 
+# %% tags=["hide-input"]
 def grid_of(card):
     """A row per metric: the guess, the other baselines, then the best on average."""
     grid = card.pivot(index="metric", columns="situation", values="correlation")
@@ -61,6 +69,7 @@ def draw(card):
     ax.axvline(card["metric"][card["baseline"]].nunique() - 0.5, color="white", lw=5)
 
 
+# %%
 known = ["pl_alpha", "pl_ks_distance", "exp_lambda", "hill_alpha", "mp_softrank"]
 few = card[card["baseline"] | card["metric"].isin([*known, "stable_rank", "log_norm"])]
 draw(few)
@@ -71,11 +80,11 @@ book.figure("known", few)
 # the left. Purple is the right way and orange is backwards. A blank was not measured. The CSV has the intervals.
 
 # %% [markdown] tags=["finding"]
-# Compare any shape metric of {numref}`scorecard-known` with the guess. For epochs, rates, data and depth it is a faded
-# copy, and that includes the guess's mistakes. Past the best rate more is worse, and so is more depth, since [our
-# samples are small](hyperparameter_slices.ipynb#depth). The metrics go wrong in both. Where they part from the guess it
-# is for the worse: `exp_lambda` turns round [under weight decay](interventions.ipynb), and all six prefer Adam's models
-# to Muon's better ones.
+# Every metric of {numref}`scorecard-known` but `log_norm` is a shape metric. Compare those six with the guess. For
+# epochs, rates and data they are faded copies of it, mistakes included: past the best rate more is worse, and they do
+# not notice. Nor do they notice that on [our small training sets](hyperparameter_slices.ipynb#depth) the deeper model
+# is the worse. Across widths and pretrained sizes they disagree among themselves. And a change of recipe can turn them
+# round: `exp_lambda` [under weight decay](interventions.ipynb), and all six between Adam and Muon.
 #
 # Two rows need care. More data also means more steps, since every run has 20 epochs. And the pretrained row rests on
 # [three short series](huggingface_series.ipynb), in which quality *is* the held-out loss.
@@ -99,10 +108,11 @@ book.figure("all", card)
 # %% [markdown]
 # ## Does anything beat the guess?
 #
-# Now we give the guess hindsight, and reverse it where it is wrong. That is a hard test, and it asks a narrow question:
-# does a metric know anything beyond the setting itself? For each situation the table has the guess's score, and the
-# lead over it of validation BLEU and of the best metric from the weights. The best of many metrics leads by luck, so a
-# lead counts as `clear` only if its {term}`interval` is above zero after allowing for their number.
+# Now we give the guess hindsight, and reverse it where it is wrong. That is a hard test, which even held-out data
+# seldom passes, and it asks a narrow question: does a metric know anything beyond the setting itself? For each
+# situation the table has the guess's score, and the lead over it of validation BLEU and of the best metric from the
+# weights. The best of many metrics leads by luck, so a lead counts as `clear` only if its {term}`interval` is above
+# zero after allowing for their number.
 
 # %%
 from_weights = card[~card["baseline"]]
@@ -110,19 +120,20 @@ best = from_weights.loc[from_weights.groupby("situation", sort=False)["lead"].id
 best = best.set_index("situation")
 held_out = card.query("metric == 'val_bleu'").set_index("situation")
 leads = {
-    "guess": grid.loc["guess"].abs(),
+    "guess or reverse": grid.loc["guess"].abs(),
     "lead of val_bleu": held_out["lead"],
     "lead of the best": best["lead"],
-    "clear": best["metric"].where(best["beats_guess"], "no"),
+    "clear": best["beats_guess"].map({True: "yes", False: "no"}),
 }
 book.table("best", pd.DataFrame(leads, best.index), ".2f")
 
 # %% [markdown] tags=["finding"]
 # In most situations quality moves one way with the setting, so the guess leaves little to gain, even for validation
-# BLEU. The real test is the learning rate, where quality rises and then falls. There validation BLEU leads by
-# {glue:text}`val_lead`, and `pl_ks_distance` by {glue:text}`ks_lead`. That one success is a trap. It gets there by
-# being less wrong above the best rate than the guess is. It is still wrong there, at {glue:text}`ks_above_ci`, and
-# would still send you to too high a rate.
+# BLEU. A lead of exactly zero comes from a metric that merely sorts the models by the setting. The real test is the
+# learning rate, where quality rises and then falls. There validation BLEU leads by {glue:text}`val_lead`, and
+# `pl_ks_distance` by {glue:text}`ks_lead`. That one success is a trap. It gets there by being less wrong above the best
+# rate than the guess is. It is still wrong there, at {glue:text}`ks_above_ci`, and would still send you to too high a
+# rate.
 
 # %% [markdown]
 # ## Score a metric of your own
@@ -147,13 +158,12 @@ draw(my_card)
 book.figure("yours", my_card)
 
 # %% [markdown] tags=["caption"]
-# **Our new metric is one more copy of the guess.** The same scorecard for one new metric, three from the catalogue and
-# the baselines.
+# **Our new metric behaves like the other shape metrics.** The same scorecard for one new metric, three from the
+# catalogue and the baselines.
 
 # %% [markdown]
 # The first row differs a little from that of {numref}`scorecard-known`. Only 40 of the main runs keep their eigenvalues
-# at every epoch, so a new metric can follow only those, and to be fair its rivals get the same 40. A copy of a built-in
-# metric gets exactly that metric's scores.
+# at every epoch, so a new metric can follow only those, and to be fair its rivals get the same 40.
 
 # %% tags=["remove-cell"]
 if book.findings():

@@ -48,8 +48,8 @@ book.evidence(stored)
 # ## One picture
 #
 # {term}`Weight decay` pulls every matrix a little towards zero at each step. We apply it as AdamW does, at four
-# strengths. A strength of 0.1 is common in practice. Our runs have under 2,000 steps, so it takes more than that to
-# pull as hard as a long run would.
+# strengths. A strength of 0.1 is common in practice. Our runs have under 2,000 steps, so they need a larger one to feel
+# the pull that a long run does.
 
 # %%
 rates = sorted(runs["lr_factor"].unique())
@@ -252,8 +252,9 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# Prediction 3 cannot be settled. The pilot saw harm at a decay of 1.5, but we stopped at 1, and no run lost half a
-# point of BLEU against its twin without decay. Prediction 4 is split by the `textbook` fit.
+# So far two predictions hold, and one does not. Prediction 3 cannot be settled. The pilot saw harm at a decay of 1.5,
+# but we stopped at 1, and no run lost half a point of BLEU against its twin without decay. Prediction 4 is split by the
+# `textbook` fit.
 #
 # Not all the evidence is in. This page rests on the {glue:text}`count` runs that start from the usual initial weights.
 # The runs from larger and smaller ones are not complete, and those with equal steps (prediction 5) and wider models
@@ -342,6 +343,9 @@ if book.findings():
     book.check(abs(shortfall["muon"]) < 0.15 < shortfall["adam"], "It fails.")
     tested = judged["decay_makes_tails_heavy"].findings.groupby("part")["n"].max()
     book.check(tested["also where BLEU falls"] == 0, "It has nothing to be tested on.")
+    words = {one.number: one.verdict for one in judged.values()}
+    settled = {number: word for number, word in words.items() if word != "inconclusive"}
+    book.check(settled == {1: "holds", 2: "holds", 7: "does not hold"}, "Two hold.")
     book.quote(".0f", count=len(final))
 
 # %% [markdown]

@@ -89,12 +89,15 @@ book.figure("summary", shown)
 #   - **Held-out data** again. The metrics [ask for a higher rate](hyperparameter_slices.ipynb#learning-rate), whether
 #     or not it helps.
 # * - stop a run early
-#   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric), even in runs that overfit.
+#   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric), even in
+#     runs that overfit.
 # * - choose with no data at all
 #   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
 #     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, and weight decay reverses it.
 # * - describe a spectrum's shape
-#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and optimiser. Rescaling the weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are no score of quality.
+#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and optimiser. Rescaling the
+#     weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are no score of
+#     quality.
 # * - see what a fine-tune changed, or what is broken
 #   - [**`genmetrics compare`**](your_model.ipynb). This is what the weights do show.
 # ```

@@ -59,10 +59,10 @@ advice = own.idxmax(axis=1).to_frame("best metric").assign(score=own.max(axis=1)
 book.table("advice", advice.join(rivals.filter(["guess", "val_bleu"])), ".2f")
 
 # %% [markdown] tags=["finding"]
-# Read the two middle columns together. The best metric is a different one each time, and its score is the guess's, or
-# the guess's with the sign reversed. To pick the right row you must already know what differs between your models and
-# whether more of it helps, and then you do not need the metric. The [first page](overview.ipynb#what-to-use-when) says
-# what to use in its place.
+# Read the two middle columns together. The best metric keeps changing, and its score is near the guess's, or the
+# guess's with the sign reversed. Where several tie, the table names one. To pick the right row you must already know
+# what differs between your models and whether more of it helps, and then you do not need the metric. The [first
+# page](overview.ipynb#what-to-use-when) says what to use in its place.
 
 # %% [markdown]
 # ## The claims, one by one

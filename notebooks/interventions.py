@@ -185,15 +185,8 @@ book.figure("spectra", profiles.groupby(["decay", "weights", "rank"]).mean())
 # Neither optimiser was tuned beyond those three rates.
 
 # %%
-columns = [
-    target,
-    "val_bleu",
-    "val_loss",
-    "hill_alpha",
-    "pl_alpha",
-    "pl_alpha_textbook",
-]
-columns = list(dict.fromkeys([*columns, "stable_rank", "mp_softrank", "log_norm"]))
+shape = ["hill_alpha", "pl_alpha", "pl_alpha_textbook", "stable_rank", "mp_softrank"]
+columns = list(dict.fromkeys([target, "val_bleu", "val_loss", *shape, "log_norm"]))
 twins = final.set_index(stats.others("optimizer"))
 muon, adam = (
     twins.loc[twins["optimizer"] == name, columns] for name in ("muon", "adam")
@@ -244,7 +237,7 @@ book.table("candidate", by_rate, ".2f")
 #
 # Before the first of these runs started, we wrote down seven predictions and [a rule to judge
 # each](../book/manual/methods.md#when-the-rules-were-written). A pilot of ten runs, with another seed, suggested them
-# and chose the strengths of decay, so we were not guessing blind. As for [the papers' claims](verdicts.ipynb), a
+# and chose the strengths of decay, so we were not guessing blind. As with [the papers' claims](verdicts.ipynb), a
 # prediction holds only if its whole interval is on the right side under every way of fitting a tail.
 
 # %%
@@ -252,9 +245,9 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# So far two predictions hold, and one does not. Prediction 3 cannot be settled. The pilot saw harm at a decay of 1.5,
-# but we stopped at 1, and no run lost half a point of BLEU against its twin without decay. Prediction 4 is split by the
-# `textbook` fit.
+# So far two predictions hold, and one does not. These runs cannot settle prediction 3. The pilot saw harm at a decay of
+# 1.5, but we stopped at 1, and no run lost half a point of BLEU against its twin without decay. Prediction 4 is split
+# by the `textbook` fit.
 #
 # Not all the evidence is in. This page rests on the {glue:text}`count` runs that start from the usual initial weights.
 # The runs from larger and smaller ones are not complete, and those with equal steps (prediction 5) and wider models

@@ -160,7 +160,7 @@ for number, (name, layers) in enumerate(moved.items(), 1):
 # own models, beside the validation loss and a `guess` that never looks at a model: more epochs, more data or more of
 # any other setting is better.
 
-# %% tags=["hide-input"]
+# %%
 rule = {
     ("published", "peak"): "",
     ("published", "median"): "_median",

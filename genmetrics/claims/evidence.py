@@ -8,7 +8,7 @@ import pandas as pd
 
 from genmetrics.claims.rules import FIT_RULES
 from genmetrics.metrics.layers import describe, summarise
-from genmetrics.metrics.stored import Extra
+from genmetrics.metrics.own import Extra
 from genmetrics.metrics.variants import VARIANT_RULES
 from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
 from genmetrics.spectra.fits import fit_tail

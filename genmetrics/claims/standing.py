@@ -7,13 +7,14 @@ import pandas as pd
 
 from genmetrics.claims.evidence import Evidence
 from genmetrics.claims.papers import CORRELATION, GRID, beside
-from genmetrics.errors import choose
+from genmetrics.errors import InputError, choose
 from genmetrics.metrics.catalogue import VARIANTS, as_list, needing_only
-from genmetrics.metrics.stored import Extra, functions_in, select_columns
+from genmetrics.metrics.own import Extra, functions_in
+from genmetrics.metrics.stored import select_columns
 from genmetrics.pretrained.series import load_pretrained
 from genmetrics.stats.correlation import goodness, oriented
 from genmetrics.stats.intervals import mean
-from genmetrics.stats.runs import around_peak, final_values, in_slices, in_time, others
+from genmetrics.stats.runs import around_peak, final_values, in_slices, in_time, others, same_epochs
 from genmetrics.stats.series import in_series
 from genmetrics.studies.loading import Studies
 
@@ -27,9 +28,10 @@ Situation = tuple[str, pd.DataFrame, str, Sequence[str]]
 
 def _adam_or_muon(final: pd.DataFrame, names: list[str], target: str) -> pd.DataFrame:
     """Two runs have no rank correlation but its sign: 1 where a metric prefers the better one, and −1 where not."""
+    final = same_epochs(final, names)
     scores = oriented(final, names).assign(muon=final["optimizer"].eq("muon") * 1.0, _quality=goodness(final, target))
     scores = scores.set_index(pd.MultiIndex.from_frame(final[others("optimizer")]))
-    signs = np.sign(scores[scores["muon"] == 1] - scores[scores["muon"] == 0])
+    signs = np.sign(scores[scores["muon"] == 1] - scores[scores["muon"] == 0]).replace(0, np.nan)
     return signs.mul(signs.pop("_quality"), axis=0).dropna(how="all")
 
 
@@ -58,7 +60,8 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
     yield sliced("initial scale", final, "init_scale", SEEDS)
     yield "optimiser", _adam_or_muon(final, names, target), "muon", SEEDS
     models = load_pretrained(evidence.survey, evidence.extra).assign(larger_norm=lambda table: table["log_norm"])
-    known = [name for name in names if name in models]
+    lacking = [name for name in models.attrs.get("extra", []) if models[name][models["measured"]].isna().any()]
+    known = [name for name in names if name in models and name not in lacking]
     yield "pretrained size", in_series(models, [*known, "parameters"], "loss"), "parameters", ["series"]
 
 
@@ -76,7 +79,7 @@ def scorecard(
     baseline: more is better, and Muon is better than Adam. `lead` is a metric's gain over that guess, or over its
     reverse where that does better, and `beats_guess` says whether it is clear once the number of metrics is allowed
     for. `baseline` marks the guess, the norm read backwards and the scores on data. Pretrained models are ranked by
-    their held-out loss.
+    their held-out loss, and only by a metric that has a value for each of them.
     """
     evidence = Evidence(study, None, functions := functions_in(extra))
     main = evidence.table("main")
@@ -96,6 +99,8 @@ def scorecard(
     table = pd.DataFrame(
         rows, columns=["metric", "situation", "correlation", "low", "high", "n", "lead", "beats_guess"]
     )
+    if constant := [name for name in functions if name not in set(table["metric"])]:
+        raise InputError(f"The new metric {constant[0]!r} is the same for all the models, so it cannot rank them.")
     table["baseline"] = table["metric"].isin(["guess", *BASELINES])
     table.attrs = main.attrs
     return table

@@ -21,8 +21,8 @@ import pandas as pd
 from genmetrics.errors import InputError, choose, unknown
 from genmetrics.files import digest
 from genmetrics.locations import data_file
+from genmetrics.metrics.own import Extra, apply_extra
 from genmetrics.studies.eigenvalue_files import read_spectra
-from genmetrics.studies.loading import Extra, apply_extra
 from genmetrics.tables.reading import column_key, read_cells, to_numbers
 from genmetrics.weights.roles import block_of, roles_of
 

@@ -5,14 +5,17 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from genmetrics.errors import choose
+from genmetrics.errors import InputError, choose
 from genmetrics.metrics.catalogue import METRICS, VARIANTS, lookup
+from genmetrics.metrics.own import STORED
 from genmetrics.stats.correlation import correlations
+from genmetrics.weights.roles import ROLES
 
 SETTINGS = (
     "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed", "weight_decay", "init_scale", "optimizer",
     "epochs", "head_size", "batch_tokens", "warmup", "label_smoothing", "vocabulary", "precision",
 )  # fmt: skip
+MOST_GAPS = 0.05  # the share of the models that a reader's metric may take out of a comparison
 
 
 def trained(runs: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +48,16 @@ def with_every_seed(runs: pd.DataFrame) -> pd.DataFrame:
 def same_epochs(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """A reader's metric exists only where eigenvalues are stored. Its competitors get those rows and no others, and a
     run that loses half of its rows drops out."""
-    known = table[[name for name in metrics if not lookup(name)]].notna().all(axis=1)
+    own = table[[name for name in dict.fromkeys(metrics) if not lookup(name)]]
+    tried = own[table[STORED] > 0] if STORED in table else own[:0]
+    for name, gaps in tried.isna().sum().items():
+        if gaps > MOST_GAPS * len(tried):
+            roles = f" The roles are {', '.join(ROLES)}." * (gaps == len(tried))
+            raise InputError(
+                f"The new metric {name!r} is NaN for every matrix of {gaps:,} of the {len(tried):,} models to compare; "
+                f"all metrics are scored on the same models, so give it a value there.{roles}"
+            )
+    known = own.notna().all(axis=1)
     return table[known & (known.groupby(table["run"]).transform("mean") > 0.5)] if "run" in table else table[known]
 
 

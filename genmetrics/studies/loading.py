@@ -14,7 +14,7 @@ import pandas as pd
 from genmetrics.errors import InputError, unknown
 from genmetrics.files import digest
 from genmetrics.locations import data_folders, results_folder
-from genmetrics.metrics.stored import Extra, apply_extra
+from genmetrics.metrics.own import Extra, apply_extra
 from genmetrics.studies.eigenvalue_files import read_spectra
 from genmetrics.studies.manifests import source_of
 from genmetrics.studies.pool import OPTIONAL_SETTINGS, Pool, blown_up, read_manifest, read_rows
@@ -109,7 +109,8 @@ def load_study(study: Studies, extra: Extra | None = None) -> pd.DataFrame:
 
     `extra` maps new column names to functions of one matrix's ascending eigenvalues, or names a Python file of such
     functions. One that has a parameter `role` or `shape` gets the matrix's. Each is averaged over the matrices where
-    it is finite, at the epochs whose eigenvalues are stored. `attrs["planned_runs"]` counts unfinished runs too.
+    it is not NaN, at the epochs that the new column `eigenvalues_stored` marks. `attrs["planned_runs"]` counts
+    unfinished runs too.
     """
     study = _names(study)
     stored, planned = _stored_runs(study)

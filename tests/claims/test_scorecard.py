@@ -30,21 +30,24 @@ def test_two_optimisers_are_scored_by_who_is_preferred():
     }
 
 
-def test_a_function_may_ask_for_the_role_and_the_shape():
-    def heads(eigenvalues, role, shape):
-        return max(shape) if role == "head" else np.nan
+def test_a_metric_with_gaps_cannot_change_its_rivals_scores():
+    with pytest.raises(genmetrics.InputError, match=r"'large' is NaN for every matrix of [\d,]+ of the .* there\.$"):
+        genmetrics.scorecard({"large": lambda x: x[-1] if x[-1] > 500 else np.nan}, "log_norm", study="reference")
+    with pytest.raises(genmetrics.InputError, match=r"'typo' is NaN .* roles are embedding, query"):
+        genmetrics.scorecard({"typo": lambda x, role: x[-1] if role == "querry" else np.nan}, study="reference")
 
-    assert set(genmetrics.load_study("reference", {"heads": heads})["heads"]) == {2000}
+
+def test_a_constant_metric_is_named():
+    with pytest.raises(genmetrics.InputError, match="'one' is the same for all"):
+        genmetrics.scorecard({"one": lambda x: 1}, "log_norm", study="reference")
 
 
-@pytest.mark.parametrize(
-    ("function", "cause"), [(lambda x: x[999], "IndexError"), (lambda x: x, "one number"), (lambda x: "3", "not a str")]
-)
-def test_a_failing_function_is_named_with_its_matrix(function, cause):
-    with pytest.raises(
-        genmetrics.InputError, match=rf"'mine' fails on \S+\.weight \(run multi30k-\w+, epoch 0\).*{cause}"
-    ):
-        genmetrics.load_study("reference", {"mine": function})
+def test_a_metric_that_some_pretrained_models_lack_is_not_ranked_on_the_rest():
+    def down(eigenvalues, role, shape):
+        return eigenvalues[-1] if role == "down" and min(shape) != 1024 else np.nan
+
+    card = genmetrics.scorecard({"down": down}, "log_norm", study="reference").set_index(["metric", "situation"])
+    assert ("log_norm", "pretrained size") in card.index and list(card.loc["down"].index) == ["epochs"]
 
 
 def test_an_unfinished_study_counts_the_settings_that_have_every_seed():

@@ -17,7 +17,7 @@
 
 # %% [markdown]
 # The papers conclude that the shape of a {term}`spectrum` says more than its size. But the two best metrics of
-# {cite:t}`yang2022` are rates $\lambda$ in $e^{-\lambda x}$, and a rate has units. Multiply a matrix by $c$ and every
+# {cite:t}`yang2022` are the $\lambda$ in $e^{-\lambda x}$, which has units. Multiply a matrix by $c$ and every
 # eigenvalue grows by $c^2$, so
 #
 # $$ \lambda(cW) = \lambda(W) / c^2 , $$ (eq-units)
@@ -77,7 +77,7 @@ book.table("rescaled", moved[~np.isclose(moved["ratio"], 1)].rename_axis("metric
 # missing only because the factors $c$ and $1/c$ cancel.
 
 # %% [markdown]
-# ## The rates without their units
+# ## λ without its units
 #
 # Equation {eq}`eq-units` suggests the cure: multiply each matrix's λ by its mean eigenvalue. That removes the size of
 # the weights and leaves the shape, and gives the two `_scaled` metrics. A name that ends in `_median` starts the
@@ -85,19 +85,19 @@ book.table("rescaled", moved[~np.isclose(moved["ratio"], 1)].rename_axis("metric
 # join them.
 
 # %%
-rates = [
+lambdas = [
     f"{fit}_lambda{units}{rule}"
     for fit in ("exp", "e_tpl")
     for units in ("", "_scaled")
     for rule in ("", "_median")
 ]
 unitless = ["mp_softrank", "stable_rank", "hill_alpha"]
-rho = stats.in_time(runs, [*rates, *unitless, "step", "larger_norm"], target)
+rho = stats.in_time(runs, [*lambdas, *unitless, "step", "larger_norm"], target)
 plots.boxes(rho)
 book.figure("scaled", rho)
 
 # %% [markdown] tags=["caption"]
-# **Without their units, the rates lose most of their power to follow training.** The correlation in time with quality.
+# **Without its units, λ loses most of its power to follow training.** The correlation in time with quality.
 # A dot is the mean over the runs, a bar holds half of them and a line 90%.
 
 # %% [markdown] tags=["finding"]
@@ -119,8 +119,8 @@ plots.lines(by_rate, "lr_factor", "correlation", by="metric", log="x")
 book.figure("by-rate", by_rate)
 
 # %% [markdown] tags=["caption"]
-# **Pure shape follows training at low rates; at high rates only the metric with units does.** The mean correlation in
-# time with quality, among the runs of each learning rate.
+# **Pure shape follows training at low learning rates; at high ones only the metric with units does.** The mean
+# correlation in time with quality, among the runs of each learning rate.
 
 # %% [markdown] tags=["finding"]
 # Up to a rate factor of 0.5, `mp_softrank` scores {glue:text}`softrank_low`, as well as the clock. From 1 up it scores
@@ -214,7 +214,7 @@ book.table("noise", noise.rename_axis("metric, at width"), ".3g")
 # %% tags=["remove-cell"]
 if book.findings():
     scores = stats.summary(rho, ["samples", "lr_factor"])
-    book.quote(**{name: scores.loc[name] for name in rates + unitless})
+    book.quote(**{name: scores.loc[name] for name in lambdas + unitless})
     book.check(
         rho["exp_lambda_scaled"].mean() < rho["exp_lambda"].mean() / 2, "Mostly size."
     )

@@ -204,8 +204,8 @@ book.figure("kendall", kendall)
 # has {glue:text}`psi_norm`, and validation BLEU has {glue:text}`psi_val_bleu`. That is a real success for the weights,
 # and the only one in this chapter: the mean norm of a matrix is right across data, widths and depths at once, which no
 # single guess is. But we chose its direction after seeing the runs. It fails across rates, it is no better than chance
-# on [the pretrained series](scorecard.ipynb), and under [weight decay](interventions.ipynb), which most training uses,
-# it points the wrong way.
+# on [the pretrained series](scorecard.ipynb), and it points the wrong way once [weight decay](interventions.ipynb)
+# makes the weights shrink.
 
 # %% [markdown]
 # An average can hide a case in which a metric always fails. {cite:t}`dziugaite2020` take two settings that differ in
@@ -273,7 +273,7 @@ def points(names, by, fit="line"):
 book.figure("shape-by-rate", points(shape, "lr_factor"))
 
 # %% [markdown] tags=["caption"]
-# **The shape metrics slope the right way at low rates, and flatten or turn at high ones.** Final quality against six
+# **All but λ slope the right way at low rates, and flatten or turn at high ones.** Final quality against six
 # shape metrics, with a least-squares line for each rate. Compare the paper's Fig. 5, top.
 
 # %%

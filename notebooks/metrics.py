@@ -12,8 +12,8 @@
 # %% [markdown] tags=["finding"]
 # **There are 38 names, but far fewer opinions.** Over our runs, {glue:text}`with_norm` of the two papers' metrics
 # correlate with the plain size of the weights at 0.7 or more, one way or the other. If you remember three, make them
-# `log_norm` (how large the weights are), `hill_alpha` (how heavy the tails are) and `exp_lambda` (the paper's best, and
-# a mixture of the other two).
+# `log_norm` (how large the weights are), `mp_softrank` (how far the largest eigenvalue stands out of the noise) and
+# `exp_lambda` (the paper's best, which mixes size and shape).
 
 # %% [markdown]
 # A {term}`scale metric` measures how large the weights are, alone or against a margin or a noise level. These come from
@@ -74,9 +74,9 @@ book.table(
 # %% [markdown]
 # ## The catalogue
 #
-# This list comes from the code, and covers the paper's Table 1 and the thesis's Table 4.1. Under each name stand what
-# it needs beyond the weights, who proposed it, and its equation in the paper. Those that run the model many times, the
-# PAC-Bayes ones, are the only ones for which a large model needs a GPU.
+# The paper's Table 1 has 28 metrics, the thesis's Table 4.1 adds 10, and we add 3 as controls. This list of them comes
+# from the code. Under each name stand what it needs beyond the weights, who proposed it, and its equation in the paper.
+# Those that run the model many times, the PAC-Bayes ones, are the only ones for which a large model needs a GPU.
 #
 # Angle brackets are the mean over the $d$ matrices, and a bare $\sum$ is the sum over them. $\bar x$ is the mean
 # eigenvalue, $p_j = x_j / F$, $D$ is a {term}`KS distance`, $x_\text{edge}$ is the edge of the
@@ -134,7 +134,7 @@ book.table("groups", groups[groups.map(len) > 1].map(", ".join))
 # %% [markdown] tags=["finding"]
 # Look at the company that the paper's leaders keep in {numref}`metrics-agreement`. Over our runs `exp_lambda`
 # correlates with `log_norm` at {glue:text}`lambda_and_norm`. That alone proves nothing, since training changes size and
-# shape together. [](controls.ipynb) pulls them apart.
+# shape together: `mp_softrank`, which no rescaling can move, is as close. [](controls.ipynb) pulls them apart.
 
 # %% [markdown]
 # Counting near-copies would let one family outvote the other. So when the book compares the families, it counts once
@@ -149,9 +149,8 @@ if book.findings():
     of_papers = catalogue["origin"][metrics] != "control"
     book.quote(".0f", with_norm=(agreement["log_norm"][of_papers].abs() >= 0.7).sum())
     book.quote(lambda_and_norm=agreement["exp_lambda"]["log_norm"])
-    book.check(
-        agreement["exp_lambda"]["log_norm"] < -0.8, "λ knows the size of the weights."
-    )
+    close = agreement["log_norm"][["exp_lambda", "mp_softrank"]]
+    book.check(close.max() < -0.8, "Both go with the size of the weights.")
     book.check(
         agreement["log_norm"].abs().median() > 0.6,
         "The largest block is the norm.",

@@ -10,9 +10,9 @@
 # # Do the best-tuned models have heavier tails?
 
 # %% [markdown] tags=["finding"]
-# **Perhaps: five of six metrics lean that way, but by too little to prove it.** Our best model on more data has
-# slightly heavier tails than our best on less. For any one amount of data, though, quality rises as the tails get
-# heavier, peaks, and falls again, so the heaviest tail is not the one to pick.
+# **Perhaps: five of six metrics lean that way, but by too little to prove it.** The two that the papers put first, α
+# and λ, show no clear trend from our best model on little data to our best on more. For any one amount of data, though,
+# quality rises as the tails get heavier, peaks, and falls again, so the heaviest tail is not the one to pick.
 
 # %% [markdown]
 # The theory behind the {term}`shape metrics <shape metric>` is about models that were trained well. So the first test

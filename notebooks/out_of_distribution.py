@@ -10,9 +10,10 @@
 # # Does it hold on other text?
 
 # %% [markdown] tags=["finding"]
-# **On similar text, yes. On distant text, expect another answer.** Our metrics follow BLEU on a second set of image
-# captions just as they do on the first. But that is a small shift. On news, where all our models fail, `exp_lambda`
-# goes from {glue:text}`home_lambda` to {glue:text}`news_lambda` against {term}`chrF`.
+# **On similar text, yes. On distant text, expect another answer.** Through training, our metrics follow BLEU on a
+# second set of image captions just as they do on the first. But that is a small shift. News is a large one, and all our
+# models fail on it. Among finished models of all kinds, `exp_lambda` hardly follows the {term}`chrF` score on captions,
+# at {glue:text}`home_lambda`. On news it runs backwards, at {glue:text}`news_lambda`.
 
 # %% [markdown]
 # A metric from the weights cannot know which test set you will use. {cite:t}`kunani2022` asks whether it still tracks

@@ -34,20 +34,21 @@ situations = {
     "epochs, with decay": "epochs, with weight decay",
     "data": "amounts of data",
     "width": "widths",
+    "depth": "depths",
     "rate, below the best": "learning rates, up to the best",
     "rate, above the best": "learning rates, past the best",
     "optimiser": "optimisers",
 }
 rivals = {
     "guess": ("the guess: more is better", "|", "#222222"),
-    "exp_lambda": ("best published metric", "o", "#0072B2"),
+    "exp_lambda": ("the paper's best metric", "o", "#0072B2"),
     "val_bleu": ("a held-out score", "D", "#009E73"),
 }
 shown = score.reindex(index=list(situations), columns=[*rivals, "val_loss"])
 shown = shown.fillna({"val_bleu": shown.pop("val_loss")}).dropna(how="all")
 shown["guess"] = shown["guess"].mask(shown.index == "optimiser")
 
-(ax,) = plots.panels(1, height=2.4)
+(ax,) = plots.panels(1, height=2.6)
 for name, (label, marker, colour) in rivals.items():
     style = {"ms": 17, "mew": 2.5} if marker == "|" else {"ms": 7}
     ax.plot(
@@ -71,8 +72,8 @@ book.figure("summary", shown)
 # **The metric is right only where the guess is, and not always there.** How well three predictors rank German-English
 # translation models that differ in one thing. The score is a mean rank correlation with test BLEU, signed so that +1 is
 # the right order. The metric is `exp_lambda`, the best in Yang et al. The held-out score is validation BLEU, or for
-# epochs the validation loss, which in a small model starts to rise before BLEU falls. Optimisers have no "more", and so
-# no guess.
+# epochs the validation loss, which in a small model starts to rise before BLEU falls. On so little data, the deeper
+# models are the worse. Optimisers have no "more", so no guess is drawn.
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
@@ -86,20 +87,21 @@ book.figure("summary", shown)
 #   - **Held-out data**, scored by the measure that you care about. Across learning rates its rank correlation with
 #     quality is {glue:text}`rate_held_out`; no metric from the weights alone passes {glue:text}`rate_best`.
 # * - tune a learning rate
-#   - **Held-out data** again. The metrics [ask for a higher rate](hyperparameter_slices.ipynb#learning-rate), whether
-#     or not it helps.
+#   - **Held-out data** again. Most shape metrics [ask for a higher rate](hyperparameter_slices.ipynb#learning-rate)
+#     and the norms for a lower one, whether or not it helps.
 # * - stop a run early
 #   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric), even in
 #     runs that overfit.
 # * - choose with no data at all
 #   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
-#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, and weight decay reverses it.
+#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, and strong weight decay reverses it.
 # * - describe a spectrum's shape
 #   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and optimiser. Rescaling the
 #     weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are no score of
 #     quality.
-# * - see what a fine-tune changed, or what is broken
-#   - [**`genmetrics compare`**](your_model.ipynb). This is what the weights do show.
+# * - see which matrices a fine-tune or a conversion changed
+#   - [**`genmetrics compare`**](your_model.ipynb), against the original. This is what the weights do show. To learn
+#     whether the model still works, run it.
 # ```
 
 # %% [markdown]
@@ -130,7 +132,7 @@ book.figure("summary", shown)
 #    the shape metrics fall as they should, and the norms rise, which they should not. Its best metric, `exp_lambda`,
 #    has a rank correlation of {glue:text}`exp_lambda` with quality.
 # 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
-#    better". The norm is not blind to progress; the paper only reads it the other way round.
+#    better". In these runs the norm is just another clock, which the paper reads backwards.
 # 3. **The best metric is the norm in disguise.** Double the weights and λ falls to a quarter. With the norm [divided
 #    out](controls.ipynb), it scores {glue:text}`scaled`. With [weight decay](interventions.ipynb), which improves the
 #    models and shrinks their weights, it scores {glue:text}`decayed`.
@@ -141,8 +143,8 @@ book.figure("summary", shown)
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
 # 6. **On real models, no metric beats counting parameters.** `e_tpl_lambda` orders the sizes of GPT-2 and of T5
-#    [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `pl_ks_distance` is mostly right, and
-#    `pl_alpha` is not.
+#    [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `pl_ks_distance` orders the sizes
+#    within a series, but it does that for random weights too.
 # 7. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
 #    [move the metrics at will](fooling.ipynb) and keep every output.
 
@@ -209,11 +211,8 @@ if book.findings():
         shape.median() < -0.5 and (own.loc["optimiser"] < 0).mean() > 0.5,
         "Most preferred the worse model.",
     )
-    power_law = score.loc["pretrained size", ["pl_ks_distance", "pl_alpha"]]
-    book.check(
-        power_law.iloc[0] > 0.5 > power_law.iloc[1], "One is right and one is not."
-    )
     real = score.loc["pretrained size"]
+    book.check(real["pl_ks_distance"] > 0.8, "It orders the sizes.")
     book.check(
         real.max() <= real["guess"] and abs(real["larger_norm"]) < 0.3,
         "No metric beats counting parameters.",

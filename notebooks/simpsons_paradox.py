@@ -10,9 +10,9 @@
 # # Simpson's paradox: when does the trend reverse?
 
 # %% [markdown] tags=["finding"]
-# **When the learning rate gets large.** Among our runs at the lowest rate, {glue:text}`turned` of the paper's metrics
-# point the right way, and at the highest rate the same metrics point firmly the wrong way. That is the reversal that
-# the papers saw by eye. Whether there is also a Simpson's paradox in the strict sense, our runs are too few to say.
+# **When the learning rate gets large.** In our runs, {glue:text}`turned` of the paper's metrics that point the right
+# way at the lowest rate point firmly the wrong way at the highest. That is the reversal that the papers saw by eye.
+# Whether there is also a Simpson's paradox in the strict sense, our runs are too few to say.
 
 # %% [markdown]
 # A metric can point one way inside every group of models and the other way when the groups are pooled. That is
@@ -132,9 +132,9 @@ book.figure("each-rate", table.rename_axis("metric"))
 
 # %% [markdown] tags=["finding"]
 # Read the top rows of {numref}`simpsons_paradox-each-rate` from left to right. The first {glue:text}`turned` go from
-# above 0.3 to below −0.3. The notable exception is `exp_lambda`, which is right at every rate but the highest; so is
-# the norm, read backwards. We drew this figure after seeing the runs, so it is an observation and not a test, and the
-# two highest rates have only the depths 1 to 3.
+# above 0.3 to below −0.3. `exp_lambda` fades only at the highest rate. The norm, read backwards, is right at every
+# rate, and so is `pacbayes_mag_orig`, which needs data. We drew this figure after seeing the runs, so it is an
+# observation and not a test, and the two highest rates have only the depths 1 to 3.
 #
 # What differs between the runs of one rate is their data and their depth. So which of the two turns round?
 
@@ -169,9 +169,8 @@ if book.findings():
     book.quote(".0f", turned=flipped.sum())
     book.check(flipped.sum() >= 3, "The shape metrics change sign.")
     book.check(flipped[table.index[: flipped.sum()]].all(), "They are the first rows.")
-    book.check(
-        by_rate["exp_lambda"].iloc[:-1].min() > 0.3, "exp_lambda is the exception."
-    )
+    steady = [by_rate["exp_lambda"].iloc[:-1], by_rate["pacbayes_mag_orig"]]
+    book.check(pd.concat([*steady, -by_rate["log_norm"]]).min() > 0.3, "They hold.")
     signs = at_fixed_size["pooled", "value"] * at_fixed_size["within", "value"]
     book.quote(".0f", opposed=(signs[stats.family("shape")] < 0).sum())
     paradoxes = at_fixed_rate["paradox"].sum() + at_fixed_size["paradox"].sum()

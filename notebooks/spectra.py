@@ -148,8 +148,8 @@ book.figure("examples", draw_fits(examples))
 # power-law fit to its worst, with all three laws. A dot marks where a fit starts.
 
 # %% [markdown]
-# The paper makes the same point with three spectra of its own translation models. They are not ours to ship, so they
-# are drawn only where [they are at hand](../book/manual/install.md).
+# The paper shows three spectra of its own translation models. In those, unlike GPT-2's, the poorer fits have the larger
+# α. They are not ours to ship, so they are drawn only where [they are at hand](../book/manual/install.md).
 
 # %%
 theirs = book.published("spectra")["eigenvalues"]
@@ -158,6 +158,31 @@ book.figure("paper", draw_fits(theirs), "The paper's spectra are not at hand.")
 # %% [markdown] tags=["caption"]
 # **Where α is large, the power law has retreated to the last few eigenvalues.** The three spectra of the paper's Fig.
 # 1, from its authors' repository, with our fits.
+
+# %% [markdown]
+# ## The choices behind a number
+#
+# The same spectrum gives different numbers, for two reasons. One is the rule for $x_\min$: the papers' `peak`, the
+# `median` eigenvalue, or a full `search`, which the paper calls too costly for E-TPL. The other is the
+# [convention](../book/manual/methods.md#fits). `published` does what the papers' code does. `textbook` follows their
+# equations to the letter: the law ends at the largest eigenvalue, and β may fall below 1.
+
+# %%
+choices = [("published", xmin) for xmin in ("peak", "median", "search")]
+choices += [("textbook", "peak"), ("weightwatcher", "peak")]
+rows = []
+for convention, xmin in choices:
+    fit = genmetrics.fit(x, convention=convention, xmin=xmin)
+    (α, β), λ = fit["exponent"][["pl", "e_tpl"]], fit["rate"]["e_tpl"]
+    rows.append({"convention": convention, "xmin": xmin, "α": α, "β": β, "λ": λ})
+book.table("conventions", pd.DataFrame(rows))
+
+# %% [markdown] tags=["finding"]
+# Quote the convention and the rule with any value. On small matrices it matters more still, since a few dozen
+# eigenvalues have no clear peak. In the second half of our runs `e_tpl_lambda` typically jumps by
+# {glue:text}`jump_peak` from one epoch to the next, against {glue:text}`jump_median` when the tail starts at the
+# median. So this book judges every claim about a fit three ways: as the papers do (`peak`), with the `median` rule, and
+# under the `textbook` convention.
 
 # %% [markdown]
 # ## Which law fits?
@@ -195,28 +220,6 @@ book.verdicts(judged)
 # That is less of a discovery than it seems, for it wins in {glue:text}`truncated_untrained` of the *untrained* ones:
 # noise ends at a cliff, and any law that can bend will fit a cliff better. And under the `textbook` convention almost
 # none of our matrices has $\alpha > 4$ to begin with, which leaves the claim open.
-
-# %% [markdown]
-# ## The choices behind a number
-#
-# The same spectrum gives different numbers under different [conventions](../book/manual/methods.md#fits), and under
-# different rules for $x_\min$. The paper calls the full `search` too costly for E-TPL; here it is one option.
-
-# %%
-choices = [("published", xmin) for xmin in ("peak", "median", "search")]
-choices += [("textbook", "peak"), ("weightwatcher", "peak")]
-rows = []
-for convention, xmin in choices:
-    fit = genmetrics.fit(x, convention=convention, xmin=xmin)
-    (α, β), λ = fit["exponent"][["pl", "e_tpl"]], fit["rate"]["e_tpl"]
-    rows.append({"convention": convention, "xmin": xmin, "α": α, "β": β, "λ": λ})
-book.table("conventions", pd.DataFrame(rows))
-
-# %% [markdown] tags=["finding"]
-# Quote the convention and the rule with any value. On small matrices it matters more still, since a few dozen
-# eigenvalues have no clear peak. In the second half of our runs `e_tpl_lambda` typically jumps by
-# {glue:text}`jump_peak` from one epoch to the next, against {glue:text}`jump_median` when the tail starts at the
-# median. So this book judges every claim about a fit three ways: `peak`, `median` and `textbook`.
 
 # %% [markdown]
 # ## How far our models are from real ones

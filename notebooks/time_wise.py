@@ -43,7 +43,7 @@ book.evidence(runs, thesis)
 # %% [markdown]
 # ## One metric, a few runs
 #
-# The paper's showcase is `e_tpl_lambda`, the rate λ at which the {term}`tail` of a {term}`spectrum` dies away. It
+# The paper's showcase is `e_tpl_lambda`, or λ, which says how fast the {term}`tail` of a {term}`spectrum` dies away. It
 # should fall while {term}`BLEU` rises, and rise again if a model without dropout begins to overfit.
 
 # %%
@@ -179,10 +179,11 @@ by_rule = pd.DataFrame(
 book.table("rules", by_rule.rename_axis("metric"), ".2f")
 
 # %% [markdown] tags=["finding"]
-# The two rates point the right way however they are fitted, and the median rule makes them almost perfect clocks. The
-# metrics that measure shape alone are another matter. Under `textbook`, `pl_alpha` goes from {glue:text}`alpha_peak` to
-# {glue:text}`alpha_textbook`, and `exp_lambda_scaled` from {glue:text}`scaled_peak` to {glue:text}`scaled_textbook`.
-# On matrices this small, whether the tail "gets heavier" depends on a choice that few papers state.
+# In these runs both λ metrics point the right way however they are fitted, and the median rule makes them almost
+# perfect clocks. The metrics that measure shape alone are another matter. Under `textbook`, `pl_alpha` goes from
+# {glue:text}`alpha_peak` to {glue:text}`alpha_textbook`, and `exp_lambda_scaled` from {glue:text}`scaled_peak` to
+# {glue:text}`scaled_textbook`. On matrices this small, whether the tail "gets heavier" depends on a choice that few
+# papers state.
 
 # %% [markdown]
 # ## The thesis's version
@@ -245,9 +246,10 @@ book.figure("early-stopping", costs)
 # having picked it afterwards. The validation loss is no cure either: it turns upwards long before BLEU does, and loses
 # {glue:text}`bare_val_lost`.
 #
-# **What to do.** A falling λ tells you that training is going on, which you knew. If you must stop early, score
-# held-out examples with the measure that you care about. We stored validation BLEU only for the last three epochs, so
-# that advice is untested here; of the rules that we did test, none clearly beat keeping the last epoch.
+# **What to do.** A falling λ tells you that training is going on, which you knew, and [under weight
+# decay](interventions.ipynb) it can rise instead. If you must stop early, score held-out examples with the measure that
+# you care about. We stored validation BLEU only for the last three epochs, so that advice is untested here; of the
+# rules that we did test, none clearly beat keeping the last epoch.
 
 # %% tags=["remove-cell"]
 if book.findings():

@@ -116,7 +116,7 @@ book.table(
 # %% [markdown] tags=["finding"]
 # That is {glue:text}`runs` models, from nearly useless to decent, which is the spread that a test of a metric needs.
 # None diverged. Training them took {glue:text}`training_hours` processor hours, and measuring every epoch took
-# {glue:text}`measuring_hours` more.
+# {glue:text}`measuring_hours` more. [A later chapter](interventions.ipynb) adds runs that are trained in other ways.
 
 # %% [markdown]
 # ## What such a model can do

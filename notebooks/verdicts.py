@@ -46,8 +46,8 @@ book.verdicts(judged, brief=True)
 # ## Which metric, when
 #
 # For each kind of comparison, here is the metric from the weights with the highest mean {term}`signed correlation` with
-# quality, beside the free guess that more is better. The metric was picked on the models that score it, so expect less
-# from it on yours. [](scorecard.ipynb) has all of them.
+# quality, beside the guess that more is better or, of two optimisers, that the winner of our pilot wins again. The
+# metric was picked on the models that score it, so expect less from it on yours. [](scorecard.ipynb) has all of them.
 
 # %%
 scores = genmetrics.scorecard(metrics=metrics, study=study, target=target)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.claims.rules import FIT_RULES
+from genmetrics.errors import InputError
 from genmetrics.metrics.layers import describe, summarise
 from genmetrics.metrics.own import Extra
 from genmetrics.metrics.variants import VARIANT_RULES
@@ -36,6 +37,8 @@ BERT_DEVIATION = 0.02  # of its initial weights
 
 class Evidence:
     def __init__(self, study: Studies | None, survey: str | Path | None, extra: Extra | None = None) -> None:
+        if isinstance(study, pd.DataFrame):
+            raise InputError("`study` is the name of a study or a folder of results, not a table of its rows.")
         self.study, self.survey, self.extra = study, survey, extra
         self.loaded: dict[str, pd.DataFrame] = {}
 

@@ -15,10 +15,11 @@ from scipy.stats import rankdata
 from genmetrics.claims.rules import FIT_RULES, Finding, Findings, register
 from genmetrics.metrics.catalogue import METRICS
 from genmetrics.stats import runs
+from genmetrics.stats.columns import SETTINGS
 from genmetrics.stats.correlation import correlations, oriented
 from genmetrics.stats.intervals import DRAWS, UNLIMITED, Estimate, Limits, Resamples, mean, resample
 from genmetrics.stats.ranks import weighted_correlation
-from genmetrics.stats.runs import SETTINGS, at_commonest, family, final_values, in_slices, in_time, under_rule
+from genmetrics.stats.runs import at_commonest, family, final_values, in_slices, in_time, under_rule
 from genmetrics.stats.selection import seed_noise
 from genmetrics.stats.series import bert_grid, in_series
 from genmetrics.stats.trends import mean_over, optimum_draws, pooled_and_within

@@ -120,6 +120,8 @@ BASELINES = {
     )
 }
 
+SCORE = re.compile(r".*_(bleu|chrf)")  # on any set; larger is better
+
 # Studies store the fits again under other rules, in columns such as `e_tpl_lambda_median`.
 VARIANTS = {
     "median": [m.name for m in _ALL if m.needs in (("e_tpl",), ("exp",))],
@@ -128,7 +130,7 @@ VARIANTS = {
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip()).casefold()
+    return re.sub(r"[\s_-]+", "_", str(name).strip()).casefold()
 
 
 _SPELLINGS = {_plain(name): m for m in (*_ALL, *BASELINES.values()) for name in (m.name, *m.aliases)} | {

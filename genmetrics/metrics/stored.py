@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from genmetrics.errors import choose, unknown
@@ -17,7 +18,9 @@ def describe(spectra: pd.DataFrame, *, convention: str = "published", xmin: str 
     found = [
         layers.describe(values, (rows, columns), needing_only(), convention, xmin).values
         | {"close_to_random": looks_random(values, (rows, columns))}
-        for values, rows, columns in zip(spectra["eigenvalues"], spectra["rows"], spectra["columns"], strict=True)
+        for values, rows, columns in zip(
+            map(np.sort, spectra["eigenvalues"]), spectra["rows"], spectra["columns"], strict=True
+        )
     ]
     return pd.DataFrame(found, spectra.index)
 

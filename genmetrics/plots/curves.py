@@ -43,9 +43,10 @@ def lines(
 ) -> Axes:
     """The mean of `y` against `x`, with a colour for each value of `by`.
 
-    With `each`, such as "run", there is a thin line for each of its values. `log` is "x", "y" or "xy".
+    With `each`, such as "run", there is a thin line for each of its values. `log` is "x", "y" or "xy". An `x`
+    that includes zero stays linear.
     """
-    ax = own_axes(ax)
+    ax, log = own_axes(ax), log.replace("x", "") if log and (table[x] <= 0).any() else log
     colours = ramp(list(table[by].dropna().sort_values().unique()))
     for name, part in table.groupby(by):
         for number, (_, single) in enumerate(part.groupby(each) if each else [(None, part)]):

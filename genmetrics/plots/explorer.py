@@ -8,8 +8,8 @@ import pandas as pd
 from matplotlib.colors import to_hex
 
 from genmetrics.plots.style import label, level, ramp, spread_out
-from genmetrics.stats.correlation import oriented, target_sign
-from genmetrics.stats.runs import SETTINGS
+from genmetrics.stats.columns import SETTINGS, target_sign
+from genmetrics.stats.correlation import oriented
 
 HINT = "Point at a run, or tap it, for its values and settings."
 DESCRIBE = """

@@ -15,9 +15,14 @@ Limits = tuple[float, float] | None
 
 def _fit_height(ax: Axes, inches: float) -> Any:
     figure: Any = ax.figure
-    if figure.get_label() == OURS:
+    if figure.get_label() == OURS and ax.get_gridspec().nrows == 1:  # type: ignore[union-attr]
         figure.set_figheight(inches)
     return figure
+
+
+def _holding(limits: Limits, values: pd.DataFrame | pd.Series) -> Limits:
+    """Limits that would hide a value give way."""
+    return limits if limits and not np.any((values < limits[0] - 1e-9) | (values > limits[1] + 1e-9)) else None
 
 
 def _rows(ax: Axes, order: list[str], xlabel: str, limits: Limits) -> list[str]:
@@ -53,7 +58,8 @@ def _rows(ax: Axes, order: list[str], xlabel: str, limits: Limits) -> list[str]:
 def boxes(table: pd.DataFrame, xlabel: str = "signed rank correlation", *, ax: Axes | None = None) -> Axes:
     """A row for each column of a table of correlations: its mean (dot), middle half (bar) and 90% range (line)."""
     ax = own_axes(ax)
-    order = _rows(ax, list(table.mean().sort_values(ascending=False, kind="stable").index), xlabel, CORRELATION)
+    best_first = list(table.mean().sort_values(ascending=False, kind="stable").index)
+    order = _rows(ax, best_first, xlabel, _holding(CORRELATION, table))
     table, colours, y = table.reindex(columns=order).astype(float), list(map(colour_of, order)), np.arange(len(order))
     low, first, third, high = table.quantile([0.05, 0.25, 0.75, 0.95]).to_numpy()
     ax.hlines(y, low, high, colours, linewidth=1)
@@ -72,7 +78,7 @@ def intervals(
 ) -> Axes:
     """A dot for each row's `value` and, if the table has them, a line from `low` to `high`. Rows keep their order."""
     ax = own_axes(ax)
-    order = _rows(ax, list(table.index), xlabel, limits)
+    order = _rows(ax, list(table.index), xlabel, _holding(limits, table["value"]))
     value, low, high = table.reindex(order, columns=["value", "low", "high"]).to_numpy(float).T
     colours, y = list(map(colour_of, order)), np.arange(len(order))
     ax.hlines(y, low, high, colours, linewidth=2, alpha=0.55)

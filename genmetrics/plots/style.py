@@ -102,7 +102,7 @@ def panels(titles: int | Iterable[str], columns: int = 2, height: float = 1.9, *
 
     `height` is that of a row, in inches. `options`, such as `sharey=True`, go to Matplotlib's `subplots`.
     """
-    names = [""] * titles if isinstance(titles, int) else list(titles)
+    names = [""] * titles if isinstance(titles, int) else [titles] if isinstance(titles, str) else list(titles)
     columns = max(1, min(columns, len(names)))
     rows = max(1, math.ceil(len(names) / columns))
     figure = plt.figure(figsize=(WIDTH, 0.5 + height * rows), dpi=120, layout="constrained", facecolor="white")

@@ -6,23 +6,22 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.errors import choose
-from genmetrics.metrics.catalogue import lookup
+from genmetrics.stats.columns import columns_of, metric_sign, numbers, one_row_each, target_sign
 from genmetrics.stats.intervals import as_table, resample
 from genmetrics.stats.ranks import FEWEST_ROWS, weighted_correlation
 
 
 def oriented(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
-    """These columns, with signs such that larger means better. One outside the catalogue is better when smaller."""
-    names = list(dict.fromkeys(metrics))
-    return table[names].astype(float) * [1 if (one := lookup(name)) and one.larger_is_better else -1 for name in names]
+    """These columns, with signs such that larger means better.
 
-
-def target_sign(target: str) -> int:
-    return -1 if target in ("gap", "bits_per_byte") or target.endswith("loss") else 1
+    A setting, a BLEU or a chrF is better when larger. Any other column outside the catalogue is better when smaller.
+    """
+    values = numbers(table, metrics)
+    return values * [metric_sign(str(name)) for name in values]
 
 
 def goodness(table: pd.DataFrame, target: str) -> pd.Series:
-    return target_sign(target) * table[target].astype(float)
+    return numbers(table, [target])[target] * target_sign(target)
 
 
 def _kendall(x: pd.DataFrame, y: pd.Series, groups: list[pd.Series]) -> pd.DataFrame:
@@ -52,12 +51,14 @@ def correlations(
 ) -> pd.DataFrame:
     """A row per group of `by` and a column per metric: its signed correlation with the target.
 
-    Positive means that the metric points the way that its authors intend. The gap and the losses are better when
-    smaller. Missing values are left out, and a group needs three rows. `method` is "spearman" or "kendall".
+    Positive means that the metric points the way that its authors intend. A target named like a gap, a loss, an
+    error or a perplexity is better when smaller, and any other when larger; a ↑ or ↓ in its name overrules that.
+    Missing values are left out, and a group needs three rows. `method` is "spearman" or "kendall".
     """
     correlate = _kendall if choose("method", method, ["spearman", "kendall"]) == "kendall" else _spearman
     table = table.reset_index(drop=True)
-    return correlate(oriented(table, metrics), goodness(table, target), [table[name] for name in by]).dropna(how="all")
+    groups = [table[name] for name in columns_of(table, by)]
+    return correlate(oriented(table, metrics), goodness(table, target), groups).dropna(how="all")
 
 
 def partial_correlation(x: np.ndarray, y: np.ndarray, held: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -76,11 +77,14 @@ def pooled(
 
     With `held`, it is the partial correlation: what the metric knows of the target that this column does not.
     """
+    table = one_row_each(table, ["run", "epoch"])
     resamples, quality, found = resample(table, clusters), goodness(table, target).to_numpy(), {}
     for name, values in oriented(table, metrics).items():
         if held is None:
             draws = weighted_correlation(values.to_numpy(), quality, resamples.weights)
         else:
-            draws = partial_correlation(values.to_numpy(), quality, table[held].to_numpy(float), resamples.weights)
+            draws = partial_correlation(
+                values.to_numpy(), quality, numbers(table, held)[held].to_numpy(), resamples.weights
+            )
         found[str(name)] = resamples.estimate(draws, (-1, 1))
     return as_table(found).sort_values("value", ascending=False, kind="stable")

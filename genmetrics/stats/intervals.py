@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from genmetrics.errors import unknown
+from genmetrics.errors import InputError, unknown
+from genmetrics.stats.columns import listed
 
 DRAWS = 2000
 FEWEST_LEVELS = 3
@@ -52,7 +53,7 @@ def resample(table: pd.DataFrame, clusters: Sequence[str], seed: int = 0) -> Res
     A column with a single level is no source of variation, and is passed over.
     """
     rng, weights, counts = np.random.default_rng(seed), np.ones((1 + DRAWS, len(table))), []
-    for name in [clusters] if isinstance(clusters, str) else clusters:
+    for name in listed(clusters):
         if name not in table:
             raise unknown("cluster", name, map(str, table))
         codes, levels = pd.factorize(table[name], sort=True, use_na_sentinel=False)
@@ -70,6 +71,10 @@ def mean(values: pd.Series, clusters: Sequence[str], limits: Limits = UNLIMITED,
     """
     if (values := values.dropna()).empty:
         return Estimate(math.nan)
+    if not values.between(limits[0] - 1e-9, limits[1] + 1e-9).all():
+        raise InputError(f"The values run from {values.min():g} to {values.max():g}; give `limits` that hold them.")
+    if lacking := [name for name in listed(clusters) if name not in values.index.names]:
+        raise InputError(f"The cluster {lacking[0]!r} is no level of the index, whose names are {values.index.names}.")
     resamples = resample(values.index.to_frame(index=False), clusters)
     return resamples.estimate(resamples.mean(values), limits, candidates)
 

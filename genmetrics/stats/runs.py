@@ -8,13 +8,10 @@ import pandas as pd
 from genmetrics.errors import InputError, choose
 from genmetrics.metrics.catalogue import METRICS, VARIANTS, lookup
 from genmetrics.metrics.own import STORED
+from genmetrics.stats.columns import SETTINGS, columns_of, listed, one_row_each
 from genmetrics.stats.correlation import correlations
 from genmetrics.weights.roles import ROLES
 
-SETTINGS = (
-    "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed", "weight_decay", "init_scale", "optimizer",
-    "epochs", "head_size", "batch_tokens", "warmup", "label_smoothing", "vocabulary", "precision",
-)  # fmt: skip
 MOST_GAPS = 0.05  # the share of the models that a reader's metric may take out of a comparison
 
 
@@ -25,15 +22,22 @@ def trained(runs: pd.DataFrame) -> pd.DataFrame:
 
 def final_values(runs: pd.DataFrame) -> pd.DataFrame:
     """A row per complete run: the means of its last three epochs."""
-    late = trained(runs).query("status == 'complete' and epoch > epochs - 3")
-    return late.groupby(["run", *SETTINGS]).mean(numeric_only=True).copy().reset_index()
+    if lacking := [name for name in ("run", "status", "epoch", "log_norm", *SETTINGS) if name not in runs]:
+        raise InputError(f"This table has no column {lacking[0]!r}; final values come from the rows of `load_study`.")
+    complete = trained(runs).query("status == 'complete'")
+    late = complete["epoch"].between(complete["epochs"] - 2, complete["epochs"])
+    found = complete["epoch"].where(late).groupby(complete["run"]).transform("nunique")
+    if (found < complete["epochs"].clip(upper=3)).any():
+        raise InputError("Some runs lack their last three epochs; to end them earlier, `.assign(epochs=10)`, say.")
+    return complete[late].groupby(["run", *SETTINGS]).mean(numeric_only=True).copy().reset_index()
 
 
 def untrained(runs: pd.DataFrame) -> pd.DataFrame:
     """Final values, with each metric replaced by that of the run's initial weights."""
-    final, initial = final_values(runs), runs[runs["epoch"] == 0].set_index("run")
+    final, initial = final_values(runs), runs[runs["epoch"] == 0].drop_duplicates("run").set_index("run")
     names = [*METRICS, *(f"{name}_{variant}" for variant in VARIANTS for name in VARIANTS[variant])]
-    return final.drop(columns=names).join(initial[names], on="run")
+    names += [name for name in (*runs.attrs.get("extra", []), STORED) if name in runs]
+    return final.drop(columns=names).join(initial[names], on="run").assign(larger_norm=lambda table: table["log_norm"])
 
 
 def at_commonest(table: pd.DataFrame, setting: str) -> pd.DataFrame:
@@ -48,7 +52,7 @@ def with_every_seed(runs: pd.DataFrame) -> pd.DataFrame:
 def same_epochs(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """A reader's metric exists only where eigenvalues are stored. Its competitors get those rows and no others, and a
     run that loses half of its rows drops out."""
-    own = table[[name for name in dict.fromkeys(metrics) if not lookup(name)]]
+    own = table[[name for name in columns_of(table, metrics) if not lookup(name)]]
     tried = own[table[STORED] > 0] if STORED in table else own[:0]
     for name, gaps in tried.isna().sum().items():
         if gaps > MOST_GAPS * len(tried):
@@ -64,16 +68,18 @@ def same_epochs(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
 def in_time(runs: pd.DataFrame, metrics: Sequence[str], target: str) -> pd.DataFrame:
     """A row per run and a column per metric: its signed correlation with the target over the run's epochs.
 
-    A metric that half of a run's epochs lack gets none there. With a metric of your own, all get the same epochs.
+    A run gets none where half of its epochs lack the metric or the target. With a metric of your own, all get the same
+    epochs.
     """
-    names = list(dict.fromkeys(metrics))
-    rows = same_epochs(trained(runs), names)
+    rows = same_epochs(trained(runs), metrics)
+    names = columns_of(rows, [*listed(metrics), target])
     covered = rows[names].notna().groupby(rows["run"]).transform("mean") > 0.5
-    return correlations(rows.assign(**rows[names].where(covered)), names, target, ["run", *SETTINGS])
+    return correlations(rows.assign(**rows[names].where(covered)), metrics, target, ["run", *SETTINGS])
 
 
 def others(setting: str) -> list[str]:
     """The names of all the settings of a run but this one. Runs that agree in those form a slice."""
+    setting = choose("setting", setting, SETTINGS)
     return [name for name in SETTINGS if name != setting]
 
 
@@ -81,7 +87,7 @@ def in_slices(
     final: pd.DataFrame, metrics: Sequence[str], target: str, setting: str, method: str = "spearman"
 ) -> pd.DataFrame:
     """A row per slice and a column per metric. A slice is three or more runs that differ in `setting` alone."""
-    return correlations(same_epochs(final, metrics), metrics, target, others(setting), method)
+    return correlations(same_epochs(one_row_each(final), metrics), metrics, target, others(setting), method)
 
 
 def around_peak(final: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -90,6 +96,7 @@ def around_peak(final: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     That is the rate with the best validation BLEU in the other slices. A slice cut at its own highest point would rise
     and then fall even if it were noise; only a study with a single slice is cut there.
     """
+    final = one_row_each(final)
     slices, rate = final.groupby(others("lr_factor"))["val_bleu"], final["lr_factor"]
     gain = (final["val_bleu"] - slices.transform("mean")).where(slices.transform("size") > 2)
     elsewhere = (gain.groupby(rate).transform("sum") - gain) / (gain.groupby(rate).transform("count") - 1).replace(

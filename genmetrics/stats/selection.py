@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from genmetrics.stats.correlation import correlations, goodness, oriented, target_sign
-from genmetrics.stats.runs import SETTINGS, in_slices, others, same_epochs
+from genmetrics.stats.columns import SETTINGS, listed, one_row_each, target_sign
+from genmetrics.stats.correlation import correlations, goodness, oriented
+from genmetrics.stats.runs import in_slices, others, same_epochs
 
 
 def regret(table: pd.DataFrame, metrics: Sequence[str], target: str, among: str) -> pd.DataFrame:
@@ -16,7 +17,7 @@ def regret(table: pd.DataFrame, metrics: Sequence[str], target: str, among: str)
     each series. On a tie the losses are averaged.
     """
     by = {"epoch": ["run", *SETTINGS], "model": ["series"]}.get(among) or others(among)
-    table = same_epochs(table, metrics).reset_index(drop=True)
+    table = same_epochs(one_row_each(table, ["run", "epoch"] if among == "epoch" else ["run"]), metrics)
     groups, quality = [table[name] for name in by], goodness(table, target)
     lost, scores = quality.groupby(groups).transform("max") - quality, oriented(table, metrics)
     chosen = scores == scores.groupby(groups).transform("max")
@@ -28,7 +29,7 @@ def granulated_kendall(
     final: pd.DataFrame, metrics: Sequence[str], target: str, settings: Sequence[str]
 ) -> pd.DataFrame:
     """Jiang et al. (2020): a row per metric, with its mean τ over the slices of each setting, and Ψ, their mean."""
-    table = pd.DataFrame({name: in_slices(final, metrics, target, name, "kendall").mean() for name in settings})
+    table = pd.DataFrame({name: in_slices(final, metrics, target, name, "kendall").mean() for name in listed(settings)})
     table = table.dropna(axis=1, how="all").rename_axis("metric")
     return table.assign(Ψ=table.mean(axis=1)).dropna(how="all").sort_values("Ψ", ascending=False, kind="stable")
 
@@ -41,10 +42,10 @@ def seed_noise(final: pd.DataFrame, target: str) -> float:
 def sign_errors(final: pd.DataFrame, metrics: Sequence[str], target: str, settings: Sequence[str]) -> pd.DataFrame:
     """Dziugaite et al. (2020): a row for each two settings that differ in one thing, and in it the share of their
     seed-by-seed pairs that a metric orders wrongly. Pairs closer than two deviations of seed noise are left out."""
-    final = same_epochs(final, metrics)
+    final = same_epochs(one_row_each(final), metrics)
     noise, tables = seed_noise(final, target), {}
     scored = oriented(final, metrics).assign(_quality=goodness(final, target))
-    for setting in settings:
+    for setting in listed(settings):
         fixed = [name for name in others(setting) if name != "seed"]
         keys = final[[*fixed, setting]].reset_index()
         pairs = keys.merge(keys, on=fixed).query(f"{setting}_x < {setting}_y").reset_index(drop=True)
@@ -59,7 +60,7 @@ def sign_errors(final: pd.DataFrame, metrics: Sequence[str], target: str, settin
 
 def seed_agreement(final: pd.DataFrame, target: str, setting: str) -> pd.Series:
     """How well one seed's target ranks another seed's, in each slice. No metric can be expected to do much better."""
-    keys = others("seed")
+    final, keys = one_row_each(final), others("seed")
     pairs = final[[*keys, "seed", target]].merge(final[[*keys, "seed", target]], on=keys, suffixes=("", "_other"))
     pairs = pairs[pairs["seed"] < pairs["seed_other"]]
     pairs = pairs.assign(rival=-target_sign(target) * pairs[f"{target}_other"])  # undeclared, so better when smaller

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genmetrics.stats.correlation import goodness, oriented, target_sign
+from genmetrics.stats.columns import columns_of, numbers, one_row_each, target_sign
+from genmetrics.stats.correlation import goodness, oriented
 from genmetrics.stats.intervals import Resamples, resample
 from genmetrics.stats.ranks import weighted_correlation
 
@@ -36,7 +37,7 @@ def optimum_draws(
     final: pd.DataFrame, metric: str, target: str, by: str, resamples: Resamples
 ) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
     """Each group with five runs or more, and the metric and the target at the top of its cubic in each resample."""
-    x, y = final[metric].to_numpy(float), final[target].to_numpy(float)
+    x, y = (numbers(final, name)[name].to_numpy() for name in (metric, target))
     for group in sorted(final[by].unique()):
         if (rows := (final[by] == group).to_numpy() & np.isfinite(x + y)).sum() > 4:
             grid, curve = cubic_curves(x[rows], y[rows], resamples.weights[:, rows])
@@ -49,12 +50,13 @@ def optima(final: pd.DataFrame, metric: str, target: str, by: str, clusters: Seq
 
     `low` and `high` are the interval of the metric there. A group needs five runs.
     """
-    resamples, rows = resample(final, clusters), []
+    resamples, rows = resample(final := one_row_each(final), clusters), []
     for group, x, y in optimum_draws(final, metric, target, by, resamples):
         observed = final[metric][final[by] == group]
         at = resamples.estimate(x, (observed.min(), observed.max()))
         rows.append((group, at.value, y[0], at.low, at.high))
-    return pd.DataFrame(rows, columns=[by, metric, target, "low", "high"], dtype=float)
+    found = [metric, target, "low", "high"]
+    return pd.DataFrame(rows, columns=[by, *found]).astype(dict.fromkeys(found, float))
 
 
 def mean_over(rows: Sequence[np.ndarray], draws: int) -> np.ndarray:
@@ -80,9 +82,11 @@ def simpson_test(
     `test["pooled"]` and `test["within"]` are laid out as `summary` is. `test["paradox"]` is True where the two have
     opposite signs and neither interval holds zero. No allowance is made for the number of metrics.
     """
+    table = one_row_each(table, ["run", "epoch"])
+    groups = table.groupby(columns_of(table, by)).ngroup()
     resamples, quality, rows = resample(table, clusters), goodness(table, target), {}
     for name, predictor in oriented(table, metrics).items():
-        sides = pooled_and_within(predictor, quality, table[by], resamples)
+        sides = pooled_and_within(predictor, quality, groups, resamples)
         whole, within = (resamples.estimate(draws, (-1, 1)) for draws in sides)
         paradox = whole.high < 0 < within.low or within.high < 0 < whole.low
         rows[name] = (*vars(whole).values(), *vars(within).values(), paradox)

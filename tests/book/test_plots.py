@@ -37,3 +37,13 @@ def test_names_stay_text_on_a_readers_own_axes():
     figure.savefig(io.BytesIO())
     assert {text.get_text().strip("\u200b") for text in ax.get_legend().get_texts()} == {"_a", "$b^$"}
     assert plt.rcParams["text.parse_math"]
+
+
+def test_no_value_falls_off_an_axis_and_other_panels_keep_their_room():
+    first, second, third, _ = plots.panels(4)
+    height = first.figure.get_figheight()
+    assert plots.boxes(pd.DataFrame({"a": [5, 7]}), ax=first).get_xlim()[1] > 6
+    assert plots.intervals(pd.DataFrame({"value": [5]}), ax=second).get_xlim()[1] > 5
+    table = pd.DataFrame({"decay": [0, 0.1, 1], "y": [1, 2, 3], "by": "adam"})
+    assert plots.lines(table, "decay", "y", "by", log="x", ax=third).get_xscale() == "linear"
+    assert first.figure.get_figheight() == height

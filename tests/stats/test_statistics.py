@@ -5,8 +5,8 @@ from scipy import stats
 
 from genmetrics import InputError
 from genmetrics.stats import correlations, in_time, mean, optima, pooled, regret, simpson_test, trained
+from genmetrics.stats.columns import SETTINGS
 from genmetrics.stats.ranks import weighted_correlation
-from genmetrics.stats.runs import SETTINGS
 from genmetrics.stats.trends import line
 
 PEERS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
@@ -71,7 +71,7 @@ def test_with_one_cluster_the_interval_is_students(rng, candidates):
 def test_few_levels_give_no_interval_and_clusters_are_never_guessed():
     values = pd.Series(np.arange(len(GRID)), GRID)
     assert np.isnan(mean(values.loc[:1], ["samples", "lr_factor"]).low) and np.isnan(mean(values, []).low)
-    with pytest.raises(InputError, match="Unknown cluster 'rate'"):
+    with pytest.raises(InputError, match="cluster 'rate' is no level.*lr_factor"):
         mean(values, ["rate"])
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from genmetrics import InputError, run_study
-from genmetrics.stats.runs import SETTINGS
+from genmetrics.stats.columns import SETTINGS
 from genmetrics.studies.design import Settings, read_study
 
 

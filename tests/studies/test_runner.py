@@ -185,7 +185,7 @@ def test_a_new_metric_from_the_stored_spectra(smoke):
     assert rows.query("epoch == 0")["mine"].isna().all()
     late = rows.query("epoch > 0")
     assert list(late["mine"]) == pytest.approx(list(late["stable_rank"]), rel=1e-6)
-    with pytest.raises(InputError, match="name of a stored column"):
+    with pytest.raises(InputError, match="named like a stored column"):
         load_study(smoke, extra={"pl_alpha": np.max})
 
 

@@ -15,7 +15,7 @@ from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
 from genmetrics.spectra.fits import fit_tail
 from genmetrics.spectra.likelihood import truncation_p_value
 from genmetrics.spectra.randomness import noise_eigenvalues
-from genmetrics.stats.runs import with_every_seed
+from genmetrics.stats.runs import at_equal_steps, with_every_seed
 from genmetrics.stats.series import bert_grid
 from genmetrics.studies.loading import Studies, load_spectra, load_study, progress
 
@@ -62,8 +62,11 @@ class Evidence:
         studies = self.study or STUDIES[name]
         if repr(studies) not in self.loaded:
             runs = load_study(studies, self.extra)
+            if not (runs["status"] == "complete").any():
+                raise InputError(f"Every run of {runs.attrs['study']} diverged, so there is nothing to compare.")
             self.loaded[repr(studies)] = with_every_seed(runs) if name in OVER_SEEDS and not self.study else runs
-        return self.loaded[repr(studies)]
+        runs = self.loaded[repr(studies)]
+        return at_equal_steps(runs) if name == "equal_steps" else runs
 
     @cached_property
     def usual_rates(self) -> pd.DataFrame:

@@ -26,17 +26,20 @@ SEEDS = ["seed"]  # the interventions' settings were chosen, so their intervals 
 Situation = tuple[str, pd.DataFrame, str, Sequence[str]]
 
 
-def _adam_or_muon(final: pd.DataFrame, names: list[str], target: str) -> pd.DataFrame:
+def _in_pairs(final: pd.DataFrame, names: list[str], target: str, setting: str) -> pd.DataFrame:
     """Two runs have no rank correlation but its sign: 1 where a metric prefers the better one, and −1 where not."""
     final = same_epochs(final, names)
-    scores = oriented(final, names).assign(muon=final["optimizer"].eq("muon") * 1.0, _quality=goodness(final, target))
-    scores = scores.set_index(pd.MultiIndex.from_frame(final[others("optimizer")]))
-    signs = np.sign(scores[scores["muon"] == 1] - scores[scores["muon"] == 0]).replace(0, np.nan)
+    more = final[setting] == final[setting].max()  # of the optimisers, Muon
+    scores = oriented(final, names).assign(**{setting: more * 1.0}, _quality=goodness(final, target))
+    scores = scores.set_index(pd.MultiIndex.from_frame(final[others(setting)]))
+    signs = np.sign(scores[more.to_numpy()] - scores[~more.to_numpy()]).replace(0, np.nan)
     return signs.mul(signs.pop("_quality"), axis=0).dropna(how="all")
 
 
 def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[Situation]:
     def sliced(title: str, final: pd.DataFrame, setting: str, clusters: Sequence[str]) -> Situation:
+        if final[setting].nunique() <= 2:
+            return title, _in_pairs(final, names, target, setting), setting, clusters
         return title, in_slices(final, [*names, setting], target, setting), setting, clusters
 
     main = evidence.table("main")
@@ -49,7 +52,7 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
     ):
         yield sliced(title, side, "lr_factor", beside("lr_factor"))
     yield sliced("data", final, "samples", beside("samples"))
-    if not evidence.study and evidence.is_complete("equal_steps"):
+    if evidence.study or evidence.is_complete("equal_steps"):
         yield sliced(
             "data, equal steps", final_values(evidence.table("equal_steps")).assign(epochs=0), "samples", SEEDS
         )
@@ -58,7 +61,7 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
     final = final_values(intervened)
     yield sliced("decay", final, "weight_decay", SEEDS)
     yield sliced("initial scale", final, "init_scale", SEEDS)
-    yield "optimiser", _adam_or_muon(final, names, target), "muon", SEEDS
+    yield sliced("optimiser", final, "optimizer", SEEDS)
     models = load_pretrained(evidence.survey, evidence.extra).assign(larger_norm=lambda table: table["log_norm"])
     lacking = [name for name in models.attrs.get("extra", []) if models[name][models["measured"]].isna().any()]
     known = [name for name in names if name in models and name not in lacking]
@@ -75,11 +78,13 @@ def scorecard(
     """A row per metric and situation: its mean `correlation` with quality, the interval `low` to `high`, and `n`.
 
     `extra` adds your own metrics, as for `load_study`. `metrics` are those to compare with; by default, all that need
-    only the weights. Within a situation all are scored on the same runs and epochs. The metric `guess` is the free
-    baseline: more is better, and Muon is better than Adam. `lead` is a metric's gain over that guess, or over its
-    reverse where that does better, and `beats_guess` says whether it is clear once the number of metrics is allowed
-    for. `baseline` marks the guess, the norm read backwards and the scores on data. Pretrained models are ranked by
-    their held-out loss, and only by a metric that has a value for each of them.
+    only the weights. Within a situation all are scored on the same runs and epochs, and the mean is over all other
+    settings. Where a setting has two values, a metric scores 1 for preferring the better run and −1 if it does not.
+    Pretrained models are ranked by their held-out loss, and only by a metric that has a value for each of them.
+
+    The metric `guess` is the free baseline: more is better, and Muon is better than Adam. `lead` is a metric's gain
+    over that guess, or over its reverse where that does better, and `beats_guess` says whether it is clear once the
+    number of metrics is allowed for. `baseline` marks the guess, the norm read backwards and the scores on data.
     """
     evidence = Evidence(study, None, functions := functions_in(extra))
     main = evidence.table("main")

@@ -49,6 +49,8 @@ def _judge(name: str, evidence: Evidence) -> Verdict:
     claim = RULES[name]
     available = all(map(evidence.has, claim.tables))
     findings = list(claim.rule(*map(evidence.table, claim.tables))) if available else []
+    if own_runs := evidence.study and any(map(evidence.studies, claim.tables)):
+        findings = [replace(one, by_value=False) for one in findings]  # that was agreed for the book's design alone
     judged = [cautious(one) if claim.kind == "claim" else one for one in findings]  # a prediction's rule is fixed
     words = [
         "control" if not one.counts else TOO_CLOSE if one.verdict != wider.verdict else one.verdict
@@ -63,6 +65,8 @@ def _judge(name: str, evidence: Evidence) -> Verdict:
         source = DERIVED.get(claim.tables[-1], claim.tables[-1])
         table.attrs = evidence.table(source if evidence.studies(source) else "pretrained").attrs
     notes = [TOO_CLOSE] if overall(judged) != overall(findings) else remarks(judged)
+    if own_runs and overall(judged) == OPEN and not table["low"][table["verdict"] != "control"].notna().any():
+        notes.append("the study lacks runs for it")
     notes += ["provisional" if available else "not yet run"] * (not all(map(evidence.is_complete, claim.tables)))
     return Verdict(claim.kind, claim.number, claim.text, claim.source, claim.statistic, overall(judged), notes, table)
 

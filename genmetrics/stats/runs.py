@@ -10,6 +10,7 @@ from genmetrics.metrics.catalogue import METRICS, VARIANTS, lookup
 from genmetrics.metrics.own import STORED
 from genmetrics.stats.columns import SETTINGS, columns_of, listed, one_row_each
 from genmetrics.stats.correlation import correlations
+from genmetrics.stats.ranks import FEWEST_ROWS
 from genmetrics.weights.roles import ROLES
 
 MOST_GAPS = 0.05  # the share of the models that a reader's metric may take out of a comparison
@@ -47,6 +48,17 @@ def at_commonest(table: pd.DataFrame, setting: str) -> pd.DataFrame:
 def with_every_seed(runs: pd.DataFrame) -> pd.DataFrame:
     """The settings that have been run with all the seeds. In an unfinished study, seeds then differ by chance alone."""
     return runs[runs.groupby(others("seed"))["seed"].transform("nunique") == runs["seed"].nunique()]
+
+
+def at_equal_steps(runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs in sets of three or more sample sizes that agree in their last step, to a tenth, and in all settings but
+    the epochs. Where a study has several such sets for those settings, the largest counts."""
+    last, chosen = runs[runs["epoch"] == runs["epochs"]], []
+    for _, group in last.groupby([name for name in others("samples") if name != "epochs"]):
+        near = (group[(group["step"] / step).between(0.9, 1.1)].drop_duplicates("samples") for step in group["step"])
+        if len(largest := max(near, key=len)) >= FEWEST_ROWS:
+            chosen += list(largest["run"])
+    return runs[runs["run"].isin(chosen)]
 
 
 def same_epochs(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:

@@ -23,6 +23,11 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _optimizer(name: Any) -> str:
+    """Our Adam decays weights as AdamW does, so they are one optimiser."""
+    return "adam" if (lower := str(name).lower()) == "adamw" else lower
+
+
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -52,7 +57,7 @@ class Settings(Strict):
     precision: Literal["float32", "bfloat16"] = "float32"
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     init_scale: Annotated[float, Field(gt=0)] = 1.0
-    optimizer: Literal["adam", "muon"] = "adam"
+    optimizer: Annotated[Literal["adam", "muon"], BeforeValidator(_optimizer)] = "adam"
 
 
 class Section(Strict):

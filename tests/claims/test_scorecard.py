@@ -4,7 +4,7 @@ import pytest
 
 import genmetrics
 from genmetrics.claims import standing
-from genmetrics.stats.runs import with_every_seed
+from genmetrics.stats.runs import at_equal_steps, with_every_seed
 from genmetrics.studies.design import Settings
 
 
@@ -24,9 +24,9 @@ def test_a_study_with_decay_and_muon_gets_those_situations():
 def test_two_optimisers_are_scored_by_who_is_preferred():
     pairs = [Settings(optimizer=name, seed=seed).model_dump() for seed in (0, 1) for name in ("adam", "muon")]
     final = pd.DataFrame(pairs).assign(test_bleu=[1, 2, 2, 1], pl_alpha=[4, 3, 3, 4])
-    assert standing._adam_or_muon(final, ["pl_alpha"], "test_bleu").to_dict("list") == {
+    assert standing._in_pairs(final, ["pl_alpha"], "test_bleu", "optimizer").to_dict("list") == {
         "pl_alpha": [1, 1],
-        "muon": [1, -1],
+        "optimizer": [1, -1],
     }
 
 
@@ -48,6 +48,27 @@ def test_a_metric_that_some_pretrained_models_lack_is_not_ranked_on_the_rest():
 
     card = genmetrics.scorecard({"down": down}, "log_norm", study="reference").set_index(["metric", "situation"])
     assert ("log_norm", "pretrained size") in card.index and list(card.loc["down"].index) == ["epochs"]
+
+
+def test_equal_steps_are_found_by_the_steps_and_not_by_the_studys_name():
+    designs = [(100, 8), (200, 4), (410, 2), (100, 4), (400, 4)]
+    runs = pd.DataFrame([Settings(samples=m, epochs=n).model_dump() | {"epoch": n, "step": m * n} for m, n in designs])
+    runs["run"] = list("abcde")
+    assert list(at_equal_steps(runs)["run"]) == list("abc") and at_equal_steps(runs[1:]).empty
+
+
+def test_a_setting_with_two_values_gets_its_row():
+    card = genmetrics.scorecard(metrics="log_norm", study="large-rates").set_index(["situation", "metric"])
+    bleu = genmetrics.stats.final_values(genmetrics.load_study("large-rates")).set_index(
+        ["lr_factor", "samples", "depth"]
+    )
+    expected = np.sign(bleu["test_bleu"][4] - bleu["test_bleu"][3]).mean()
+    assert card["correlation"]["rate", "guess"] == pytest.approx(expected)
+
+
+def test_a_readers_study_needs_an_interval_for_a_verdict():
+    (verdict,) = genmetrics.claims.judge("size_leads_at_every_width", "reference").values()
+    assert (verdict.verdict, verdict.remarks) == ("inconclusive", ["the study lacks runs for it"])
 
 
 def test_an_unfinished_study_counts_the_settings_that_have_every_seed():

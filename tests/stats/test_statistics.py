@@ -71,7 +71,7 @@ def test_with_one_cluster_the_interval_is_students(rng, candidates):
 def test_few_levels_give_no_interval_and_clusters_are_never_guessed():
     values = pd.Series(np.arange(len(GRID)), GRID)
     assert np.isnan(mean(values.loc[:1], ["samples", "lr_factor"]).low) and np.isnan(mean(values, []).low)
-    with pytest.raises(InputError, match="cluster 'rate' is no level.*lr_factor"):
+    with pytest.raises(InputError, match=r"cluster 'rate' is no level.*lr_factor"):
         mean(values, ["rate"])
 
 

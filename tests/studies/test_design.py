@@ -36,7 +36,7 @@ def test_a_file_as_people_type_it(tmp_path):
         description:
         corpora:
           no: {train: s.yml, test: , shifted: }
-        settings: {seed: [009, 010], samples: 2_000}
+        settings: {seed: [009, 010], samples: 2_000, optimizer: [Adam, AdamW]}
         designs:
     """)
     study = read_study(tmp_path / "s.yml")

@@ -12,13 +12,13 @@
 # %% [markdown] tags=["finding"]
 # **Add weight decay, and the paper's best metric runs backwards.** In these runs `exp_lambda` follows training at
 # {glue:text}`plain` without decay. With more and more of it, the metric scores {glue:text}`weak`, {glue:text}`medium`
-# and {glue:text}`strong`, although the models are better: it was following the norm all along. Some metrics of pure
-# shape survive that test. They fail the next one, for the optimiser Muon reaches a higher BLEU than Adam with spectra
-# that they call worse.
+# and {glue:text}`strong`, although the models are better: it was following the norm all along. Metrics of pure shape do
+# better. They survive decay, and under Adam they spot a model that never got away from its initial weights. But they
+# cannot rank the good models, and the optimiser Muon reaches a higher BLEU with spectra that they call worse.
 
 # %% [markdown]
-# In every run so far the weights grow while the model improves, so nothing could tell a metric of quality from a metric
-# of growth. [](controls.ipynb) made us suspect the second. To be sure, we must break the link: train models that
+# In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
+# quality, and [](controls.ipynb) made us suspect that λ is one. To be sure, we must break the link: train models that
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Neither
 # paper trained with it, and most real language models are.
 
@@ -49,7 +49,7 @@ book.evidence(stored)
 #
 # {term}`Weight decay` pulls every matrix a little towards zero at each step. We apply it as AdamW does, at four
 # strengths. A strength of 0.1 is common in practice. Our runs have under 2,000 steps, so they need a larger one to feel
-# the pull that a long run does.
+# the pull that a long run does. For now, all start from the usual initial weights.
 
 # %%
 rates = sorted(runs["lr_factor"].unique())
@@ -81,8 +81,8 @@ book.figure("picture", shown[["run", "weight_decay", "epoch", *views]])
 # ## Every metric, with decay and without
 #
 # As in [](time_wise.ipynb), we take each metric's {term}`signed correlation` with quality over the epochs of a run, now
-# at three learning rates. The row `step` is the clock: a later step is better. We also train every run a second time
-# with {term}`Muon` in place of Adam, of which more below.
+# at three gentle {term}`rate factors <rate factor>`: 0.25, 0.5 and 1. The row `step` is the clock: a later step is
+# better. We also train every run a second time with {term}`Muon` in place of Adam, of which more below.
 
 # %%
 rho = stats.in_time(runs, [*metrics, "larger_norm", "step", "val_loss"], target)
@@ -100,15 +100,16 @@ book.figure("in-time", rho)
 
 # %% [markdown] tags=["finding"]
 # The first column of {numref}`interventions-in-time` is the paper's result: λ is right and the norms are wrong. Three
-# columns on, those two have changed places. `log_norm` goes from {glue:text}`norm_plain` without decay to
-# {glue:text}`norm_decayed` with the most. So the rule that a larger norm is better, which does so well in the earlier
-# chapters, is no law either. To read λ or a norm you must already know which way the weights are going.
+# columns on, those two have changed places. Over both optimisers, `log_norm` goes from {glue:text}`norm_plain` without
+# decay to {glue:text}`norm_decayed` with the most. So the rule that a larger norm is better, which does so well in the
+# earlier chapters, is no law either. To read λ or a norm you must already know which way the weights are going.
 #
 # The top of the figure is the good news for the papers. `mp_softrank`, which measures how far the largest eigenvalue
 # stands out of the noise, points the right way in every column, at {glue:text}`softrank_worst` or more. Something in
-# the shape does follow training, whatever the norm does. But it mostly sees the early gains. Over the last ten epochs
-# it scores {glue:text}`softrank_late`, and stopping at its lowest value loses {glue:text}`softrank_lost` BLEU against
-# running on. The clock beats every shape metric in every column.
+# the shape does follow training, whatever the norm does. But it mostly sees the early gains of slow training. At the
+# highest of the three rates it scores {glue:text}`softrank_fast`, over the last ten epochs {glue:text}`softrank_late`,
+# and stopping at its lowest value loses {glue:text}`softrank_lost` BLEU against running on. The clock beats every shape
+# metric in every column.
 
 # %% [markdown]
 # ## Is a heavier tail a better model?
@@ -146,8 +147,9 @@ book.figure("across", scores)
 # Under Adam, the first doses of decay make the tail heavier and the model better, as the theory of heavy tails would
 # have it ({numref}`interventions-final`). The last step, from 0.3 to 1, makes the tail much heavier still and changes
 # BLEU by {glue:text}`last_dose_ci`. The theory has an answer, since it expects another regime below an exponent of 2,
-# though by the paper's own `pl_alpha` these runs are still above that. Muon is harder to explain. Its points of one
-# colour slope *upwards*: at a fixed decay, the lighter tail is the better model.
+# though by the paper's own `pl_alpha` these runs are still above that. Under Muon too, the strongest decay gives the
+# heaviest tails and the best models. But at each weaker decay the points slope *upwards*: a higher rate gives a lighter
+# tail and a better model.
 #
 # In {numref}`interventions-across` many metrics merely count the decay, and so tie with the guess at
 # {glue:text}`guess`. The paper's fits to the tail do worse, and both λ metrics rank the models backwards.
@@ -177,8 +179,8 @@ book.figure("spectra", profiles.groupby(["decay", "weights", "rank"]).mean())
 
 # %% [markdown] tags=["caption"]
 # **Under strong decay Adam grows a long tail, and Muon hardly any.** The 32 largest eigenvalues of a matrix over the
-# mean of all its eigenvalues. A line is the mean over the matrices and runs. Without decay, the initial weights are
-# never worn away.
+# mean of all its eigenvalues. A line is the mean over the matrices and runs. Without decay, both optimisers leave these
+# matrices close to the noise that they began as.
 
 # %% [markdown]
 # Each run with Muon has a twin with Adam: the same initial weights, batches, rate and decay. So we can subtract.
@@ -191,7 +193,8 @@ twins = final.set_index(stats.others("optimizer"))
 muon, adam = (
     twins.loc[twins["optimizer"] == name, columns] for name in ("muon", "adam")
 )
-change = stats.summary((muon - adam).dropna(), ["seed"], (-np.inf, np.inf))
+gained = (muon - adam).dropna()
+change = stats.summary(gained, ["seed"], (-np.inf, np.inf))
 change = change.loc[columns, ["value", "low", "high"]]
 book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 
@@ -204,6 +207,74 @@ book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 #
 # The exception is α under the [`textbook` fit](spectra.ipynb#the-choices-behind-a-number), which is smaller for Muon.
 # That is little comfort: it is smaller still, at {glue:text}`textbook_noise`, for untrained weights.
+
+# %% [markdown]
+# ## Another start
+#
+# Is it the decay that turns λ round, or the shrinking? We train every Adam run twice more, from initial matrices 0.3
+# times and twice as large. From the small start the weights grow in spite of the decay, and from the large one even a
+# weak decay shrinks them. From here on, all the runs count.
+
+# %%
+both, growth = ["exp_lambda", "mp_softrank"], "change in log_norm"
+norm = stats.trained(stored).groupby("run")["log_norm"]
+followed = stats.in_time(stored, both, target).reset_index()
+followed[growth] = followed["run"].map(norm.last() - norm.first())
+
+for ax, name in zip(plots.panels(both, height=2.2, sharey=True), both, strict=True):
+    plots.scatter(followed, growth, name, by="weight_decay", ax=ax)
+    ax.axvline(0, color="lightgrey", zorder=0)
+    ax.set_ylabel("correlation in time" * (name == both[0]))
+book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
+
+# %% [markdown] tags=["caption"]
+# **λ is right where the weights grow and wrong where they shrink, whatever the decay.** Each point is a run: how well a
+# metric follows its quality, against the change in its `log_norm` from the first epoch to the last.
+
+# %% [markdown] tags=["finding"]
+# It is the shrinking ({numref}`interventions-growth`). Over all the runs with decay, `exp_lambda` scores
+# {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in those whose norm falls and {glue:text}`grown` in
+# those whose norm rises.
+#
+# The right panel holds a warning for `mp_softrank`. From the small start and without decay it scores only
+# {glue:text}`softrank_small`. There is little noise to outgrow, so the largest eigenvalue stands out within the first
+# epochs, and after that the rest catch up.
+#
+# The start also gives us what the study has lacked so far, some bad models. Can the weights pick them out?
+
+# %%
+models = stats.final_values(stored)
+models["recipe"] = models["optimizer"] + models["init_scale"].map(" × {:g}".format)
+four = ["mp_softrank", "hill_alpha", "exp_lambda", "log_norm"]
+for ax, name in zip(plots.panels(4, sharey=True), four, strict=True):
+    plots.scatter(models, name, target, by="recipe", ax=ax)
+book.figure("recipes", models[[*settings, "init_scale", *four, target]])
+
+# %% [markdown] tags=["caption"]
+# **Under Adam a spectrum close to noise marks a bad model. Under Muon it does not.** Final quality against four
+# metrics, for each optimiser and initial scale. Each point is a run. For all four, smaller is meant to be better.
+
+# %%
+by_adam = models[models["optimizer"] == "adam"]
+light = by_adam["mp_softrank"] > by_adam["mp_softrank"].median()
+halves = {"lighter tails": by_adam[light], "heavier tails": by_adam[~light]}
+within = {
+    title: stats.pooled(rows, [*four, "pl_alpha", "val_bleu"], target, [])["value"]
+    for title, rows in {**halves, "all, with Muon": models}.items()
+}
+book.table("halves", pd.DataFrame(within), ".2f")
+
+# %% [markdown] tags=["finding"]
+# This is the best case for the papers in this book. In the top row of {numref}`interventions-recipes`, Adam's runs from
+# three starts, three rates and four decays fall along one curve. The bad ones began with large weights, and training
+# was too weak to reshape them, so they are still mostly noise. A shape metric sees that with no data, and more sharply
+# than the norm does. The table splits Adam's runs at their median `mp_softrank`, a choice that we made on seeing the
+# figure. In the half with the lighter tails it ranks the models at {glue:text}`light_half`.
+#
+# But the curve is a cliff with a flat top. In the other half the score is {glue:text}`heavy_half`, where validation
+# BLEU still scores {glue:text}`heavy_held_out`. And Muon stands in the air beyond the cliff. Of the models with a
+# `hill_alpha` above 2.45, Adam's average {glue:text}`cliff_adam` BLEU and Muon's {glue:text}`cliff_muon`. As for
+# `exp_lambda`, the models that it likes best are the worst that we have.
 
 # %% [markdown]
 # ## A metric of our own
@@ -223,7 +294,7 @@ def candidate(eigenvalues, role):
 
 
 tried = genmetrics.load_study(study or "interventions", {"candidate": candidate})
-tried = stats.final_values(tried[tried["run"].isin(runs["run"])])
+tried = stats.final_values(tried)
 by_rate = stats.in_slices(tried, ["candidate", "lr_factor"], target, "lr_factor")
 by_rate = by_rate.rename(columns={"lr_factor": "guess"}).groupby("optimizer").mean()
 book.table("candidate", by_rate, ".2f")
@@ -280,6 +351,7 @@ if book.findings():
         stats.trained(runs), ["mp_softrank", "step"], target, among="epoch"
     )
     book.quote(softrank_late=late["mp_softrank"].mean())
+    book.quote(softrank_fast=rho["mp_softrank"].xs(1, level="lr_factor").mean())
     book.quote(".1f", softrank_lost=(lost["mp_softrank"] - lost["step"]).mean())
 
     end = stats.final_values(shown).groupby("weight_decay")[views].mean()
@@ -303,8 +375,8 @@ if book.findings():
         "The first doses make the tail heavier and the model better.",
     )
     book.check(dose["hill_alpha"][1] < 2 < dose["pl_alpha"][1], "α is still above 2.")
-    slope = stats.in_slices(sides["muon"], ["hill_alpha"], target, "lr_factor")
-    book.check(slope["hill_alpha"].mean() < -0.5, "Muon's points slope upwards.")
+    slope = stats.correlations(sides["muon"], "hill_alpha", target, "weight_decay")
+    book.check(slope["hill_alpha"].drop(1).max() < -0.5, "Muon's points slope upwards.")
     lead = scores["value"][metrics] - scores["value"]["guess"]
     book.check(
         lead.max() < 0.03 and (lead > -0.03).sum() > 5, "Many tie with the guess."
@@ -317,7 +389,6 @@ if book.findings():
         "The fits do worse.",
     )
 
-    gained = (muon - adam).dropna()
     book.quote(".1f", muon_bleu=stats.mean(gained[target], ["seed"]))
     book.quote(".0%", muon_wins=(gained[target] > 0).mean())
     book.check(abs(gained["val_loss"].mean()) < 0.03, "The loss is no better.")
@@ -331,6 +402,20 @@ if book.findings():
         noise < muon["pl_alpha_textbook"].mean() < adam["pl_alpha_textbook"].mean(),
         "It is smaller for Muon, and smaller still for noise.",
     )
+    with_decay = followed.query("weight_decay > 0")
+    shrunk, grown = with_decay.groupby(with_decay[growth] > 0)["exp_lambda"].mean()
+    book.quote(decayed=with_decay["exp_lambda"].mean(), shrunk=shrunk, grown=grown)
+    book.check(shrunk < -0.7 and grown > 0.3, "It is the shrinking.")
+    small = stored.query("init_scale == 0.3 and weight_decay == 0")
+    book.quote(softrank_small=stats.in_time(small, both, target)[both[1]].mean())
+    light_half, heavy_half = within["lighter tails"], within["heavier tails"]
+    book.quote(light_half=light_half[four[0]], heavy_half=heavy_half[four[0]])
+    book.quote(heavy_held_out=heavy_half["val_bleu"])
+    book.check(light_half[four[0]] > light_half["log_norm"] + 0.1, "Shape sees more.")
+    book.check(heavy_half[four].abs().max() < 0.4, "The top is flat.")
+    cliff = models.query("hill_alpha > 2.45").groupby("optimizer")[target].mean()
+    book.quote(".0f", cliff_adam=cliff["adam"], cliff_muon=cliff["muon"])
+
     book.quote(candidate=by_rate["candidate"]["adam"])
     shortfall = by_rate["guess"] - by_rate["candidate"]
     book.check(abs(shortfall["muon"]) < 0.15 < shortfall["adam"], "It fails.")
@@ -344,7 +429,7 @@ if book.findings():
 # %% [markdown]
 # ## Rerun it
 #
-# On [a study of your own](../book/manual/studies.md) that varies `weight_decay` or `optimizer`:
+# On [a study of your own](../book/manual/studies.md) that varies `weight_decay`, `optimizer` or `init_scale`:
 #
 # ```bash
 # papermill notebooks/interventions.ipynb out.ipynb -p study results -p extra mine.py -p output figures

@@ -7,9 +7,10 @@ BIN = .venv/bin
 book: setup
 	$(BIN)/jupyter-book build . $(BOOK_OPTIONS)
 
-# The README's figure
+# The README's figure, and its numbers, by which a test knows when it is stale
 headline: book
 	cp _build/executed/results/overview-summary.png book/static/summary.png
+	cp _build/executed/results/overview-summary.csv book/static/summary.csv
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal

@@ -14,10 +14,10 @@
 # also do with the filters. Drag to zoom.
 
 # %% [markdown] tags=["finding"]
-# **Something to try.** Over all runs `exp_lambda` scores {glue:text}`everything`, which is little. Colour them by rate
-# factor, and you see why: the metric mostly reads off the learning rate, but for the runs far to the right, whose
-# weights are small. Now vary only the sample size, and it is nearly perfect. Then vary only the rate factor. BLEU rises
-# and falls again while the metric goes one way throughout.
+# **Something to try.** Over all runs `exp_lambda` scores {glue:text}`everything`, which is no better than chance.
+# Colour them by rate factor, and you see why: the metric mostly reads off the learning rate, but for the runs far to
+# the right, whose weights are small from decay or from the start. Now vary only the sample size, and it is nearly
+# perfect. Then vary only the rate factor. BLEU rises and falls again while the metric goes one way throughout.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -56,7 +56,7 @@ book.evidence(runs)
 if book.findings():
     everything = -final["exp_lambda"].corr(final["test_bleu"], "spearman")
     book.quote("+.2f", everything=everything)
-    book.check(0 < everything < 0.4, "That is little.")
+    book.check(abs(everything) < 0.15, "That is chance.")
     plain = final.query("weight_decay == 0 and init_scale == 1")
     by_rate = plain["exp_lambda"].corr(plain["lr_factor"], "spearman")
     book.check(by_rate < -0.7, "The metric mostly reads off the rate.")

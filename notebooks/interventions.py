@@ -254,12 +254,17 @@ book.figure("recipes", models[[*settings, "init_scale", *four, target]])
 # **Under Adam a spectrum close to noise marks a bad model. Under Muon it does not.** Final quality against four
 # metrics, for each optimiser and initial scale. Each point is a run. For all four, smaller is meant to be better.
 
+# %% [markdown]
+# To put numbers on that, we split Adam's runs at their median `mp_softrank`, and take the signed correlation with
+# quality in each half. We chose this split on seeing the figure, so it describes these runs and tests nothing.
+
 # %%
 by_adam = models[models["optimizer"] == "adam"]
 light = by_adam["mp_softrank"] > by_adam["mp_softrank"].median()
+rivals = [*four, "pl_alpha", "train_loss", "val_bleu"]
 halves = {"lighter tails": by_adam[light], "heavier tails": by_adam[~light]}
 within = {
-    title: stats.pooled(rows, [*four, "pl_alpha", "val_bleu"], target, [])["value"]
+    title: stats.pooled(rows, rivals, target, clusters=[])["value"][rivals]
     for title, rows in {**halves, "all, with Muon": models}.items()
 }
 book.table("halves", pd.DataFrame(within), ".2f")
@@ -267,14 +272,15 @@ book.table("halves", pd.DataFrame(within), ".2f")
 # %% [markdown] tags=["finding"]
 # This is the best case for the papers in this book. In the top row of {numref}`interventions-recipes`, Adam's runs from
 # three starts, three rates and four decays fall along one curve. The bad ones began with large weights, and training
-# was too weak to reshape them, so they are still mostly noise. A shape metric sees that with no data, and more sharply
-# than the norm does. The table splits Adam's runs at their median `mp_softrank`, a choice that we made on seeing the
-# figure. In the half with the lighter tails it ranks the models at {glue:text}`light_half`.
+# was too weak to reshape them, so they are still mostly noise. `mp_softrank` sees that with no data. Among the lighter
+# tails it ranks the models at {glue:text}`light_half`, about as well as the training loss does.
 #
-# But the curve is a cliff with a flat top. In the other half the score is {glue:text}`heavy_half`, where validation
-# BLEU still scores {glue:text}`heavy_held_out`. And Muon stands in the air beyond the cliff. Of the models with a
-# `hill_alpha` above 2.45, Adam's average {glue:text}`cliff_adam` BLEU and Muon's {glue:text}`cliff_muon`. As for
-# `exp_lambda`, the models that it likes best are the worst that we have.
+# But the curve is a cliff with a flat top. Among the heavier tails the metric scores {glue:text}`heavy_half`, where
+# validation BLEU still scores {glue:text}`heavy_held_out`. And Muon stands in the air beyond the cliff. Of the models
+# with a `hill_alpha` above 2.45, Adam's average {glue:text}`cliff_adam` BLEU and Muon's {glue:text}`cliff_muon`. So
+# over all the runs the papers' order is upside down. The plain norm, their loser, ranks best of the four, at
+# {glue:text}`all_norm`. `exp_lambda` scores {glue:text}`all_lambda`: the models that it likes best are among the worst
+# that we have.
 
 # %% [markdown]
 # ## A metric of our own
@@ -295,8 +301,8 @@ def candidate(eigenvalues, role):
 
 tried = genmetrics.load_study(study or "interventions", {"candidate": candidate})
 tried = stats.final_values(tried)
-by_rate = stats.in_slices(tried, ["candidate", "lr_factor"], target, "lr_factor")
-by_rate = by_rate.rename(columns={"lr_factor": "guess"}).groupby("optimizer").mean()
+slices = stats.in_slices(tried, ["candidate", "lr_factor"], target, "lr_factor")
+by_rate = slices.rename(columns={"lr_factor": "guess"}).groupby("optimizer").mean()
 book.table("candidate", by_rate, ".2f")
 
 # %% [markdown] tags=["finding"]
@@ -316,18 +322,18 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# So far two predictions hold, and one does not. These runs cannot settle prediction 3. The pilot saw harm at a decay of
-# 1.5, but we stopped at 1, and no run lost half a point of BLEU against its twin without decay. Prediction 4 is split
-# by the `textbook` fit.
+# So far three predictions hold, and one does not. Prediction 3 matters most for practice: where decay cost a run half a
+# point of BLEU or more, its tail still grew heavier. That happened in only {glue:text}`harmed` runs, all from the small
+# start. Prediction 4 is split by the `textbook` fit.
 #
-# Not all the evidence is in. This page rests on the {glue:text}`count` runs that start from the usual initial weights.
-# The runs from larger and smaller ones are not complete, and those with equal steps (prediction 5) and wider models
-# (prediction 6) are still to come. All of it is one small model on 5,000 sentence pairs, which probably gains more from
-# decay than a large one would. The intervals speak for other seeds, and not for other settings.
+# Not all the evidence is in. The runs with equal steps (prediction 5) and with wider models (prediction 6) are not
+# complete. This page rests on one small model on 5,000 sentence pairs, which probably gains more from decay than a
+# large one would. The intervals speak for other seeds, and not for other settings.
 #
 # **What to do.** Under weight decay, never read λ or a norm as progress. A metric without units, such as `mp_softrank`,
-# shows that training has begun to work, but not when to stop. And do not call a model undertrained for its light tails
-# until you know its optimiser.
+# shows that training has begun to work, but not when to stop or which good model is best. If it stays near 1 under
+# Adam, look at the training loss. But do not call a model undertrained for its light tails until you know its
+# optimiser.
 
 # %% tags=["remove-cell"]
 if book.findings():
@@ -411,20 +417,32 @@ if book.findings():
     light_half, heavy_half = within["lighter tails"], within["heavier tails"]
     book.quote(light_half=light_half[four[0]], heavy_half=heavy_half[four[0]])
     book.quote(heavy_held_out=heavy_half["val_bleu"])
-    book.check(light_half[four[0]] > light_half["log_norm"] + 0.1, "Shape sees more.")
-    book.check(heavy_half[four].abs().max() < 0.4, "The top is flat.")
+    book.check(abs(light_half[four[0]] - light_half["train_loss"]) < 0.1, "As well.")
+    book.check(heavy_half[four[:2]].max() < 0, "The top is flat.")
+    overall = within["all, with Muon"][four]
+    book.quote(all_norm=overall["log_norm"], all_lambda=overall["exp_lambda"])
+    book.check(overall.idxmax() == "log_norm", "The plain norm ranks best.")
     cliff = models.query("hill_alpha > 2.45").groupby("optimizer")[target].mean()
     book.quote(".0f", cliff_adam=cliff["adam"], cliff_muon=cliff["muon"])
 
     book.quote(candidate=by_rate["candidate"]["adam"])
     shortfall = by_rate["guess"] - by_rate["candidate"]
     book.check(abs(shortfall["muon"]) < 0.15 < shortfall["adam"], "It fails.")
-    tested = judged["decay_makes_tails_heavy"].findings.groupby("part")["n"].max()
-    book.check(tested["also where BLEU falls"] == 0, "It has nothing to be tested on.")
+    by_dose = models.pivot(
+        index=stats.others("weight_decay"), columns="weight_decay", values=target
+    )
+    harmed = by_dose.sub(by_dose[0], axis=0).lt(-0.5).sum(axis=1)
+    book.quote(".0f", harmed=harmed.sum())
+    book.check(harmed.drop(0.3, level="init_scale").sum() == 0, "All started small.")
+    seventh = judged["value_tails_rank_rates"].findings["value"].iloc[0]
+    book.check(
+        np.isclose(seventh, slices["candidate"].sub(slices["lr_factor"]).mean()),
+        "The rule tests this candidate.",
+    )
     words = {one.number: one.verdict for one in judged.values()}
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
-    book.check(settled == {1: "holds", 2: "holds", 7: "does not hold"}, "Two hold.")
-    book.quote(".0f", count=len(final))
+    expected = {1: "holds", 2: "holds", 3: "holds", 7: "does not hold"}
+    book.check(settled == expected, "Three hold, and one does not.")
 
 # %% [markdown]
 # ## Rerun it

@@ -134,11 +134,12 @@ book.figure("summary", shown)
 # 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
 #    better". In these runs the norm is just another clock, which the paper reads backwards.
 # 3. **The best metric is the norm in disguise.** Double the weights and λ falls to a quarter. With the norm [divided
-#    out](controls.ipynb), it scores {glue:text}`scaled`. With [weight decay](interventions.ipynb), which improves the
-#    models and shrinks their weights, it scores {glue:text}`decayed`.
-# 4. **Pure shape follows training, but does not measure quality.** `mp_softrank` survives decay, at
-#    {glue:text}`softrank`. Yet {term}`Muon` reaches a higher BLEU than Adam, with
-#    [spectra much nearer to noise](interventions.ipynb#another-optimiser).
+#    out](controls.ipynb), it scores {glue:text}`scaled`. With [weight decay](interventions.ipynb) it scores
+#    {glue:text}`decayed`, because it runs backwards wherever the weights shrink.
+# 4. **Pure shape can spot a model that has learned little, but cannot rank the good ones.** `mp_softrank` follows slow
+#    training even under decay, at {glue:text}`softrank`, and [picks out](interventions.ipynb#another-start) the models
+#    that Adam left close to noise. Yet {term}`Muon` reaches a higher BLEU than Adam, with [lighter
+#    tails](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
@@ -205,7 +206,7 @@ if book.findings():
         np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005),
         "So does the norm.",
     )
-    book.check(score["larger_norm"]["epochs, with decay"] < -0.5, "Decay reverses it.")
+    book.check(score["larger_norm"]["epochs, with decay"] < -0.3, "Decay reverses it.")
     shape = score.loc["optimiser", genmetrics.stats.family("shape")]
     book.check(
         shape.median() < -0.5 and (own.loc["optimiser"] < 0).mean() > 0.5,

@@ -129,11 +129,14 @@ book.table("best", pd.DataFrame(leads, best.index), ".2f")
 
 # %% [markdown] tags=["finding"]
 # In most situations quality moves one way with the setting, so the guess leaves little to gain, even for validation
-# BLEU. A lead of exactly zero comes from a metric that merely sorts the models by the setting. The real test is the
-# learning rate, where quality rises and then falls. There validation BLEU leads by {glue:text}`val_lead`, and
-# `pl_ks_distance` by {glue:text}`ks_lead`. That one success is a trap. It gets there by being less wrong above the best
-# rate than the guess is. It is still wrong there, at {glue:text}`ks_above_ci`, and would still send you to too high a
-# rate.
+# BLEU. A lead of exactly zero comes from a metric that merely sorts the models by the setting. The real tests are the
+# three settings that can be overdone: the rate, the decay and the initial scale. Across decays no metric gains
+# anything. Across initial scales the best is no shape metric but `log_spectral_norm`, and three seeds are too few to
+# make its lead clear.
+#
+# Across rates validation BLEU leads by {glue:text}`val_lead`, and `pl_ks_distance` by {glue:text}`ks_lead`. That one
+# clear success is a trap. It gets there by being less wrong above the best rate than the guess is. It is still wrong
+# there, at {glue:text}`ks_above_ci`, and would still send you to too high a rate.
 
 # %% [markdown]
 # ## Score a metric of your own
@@ -193,9 +196,13 @@ if book.findings():
         "The six go wrong past the best rate, in depth and about Muon.",
     )
     book.check(
-        held_out["lead"].nlargest(2).gt(0.3).tolist() == [True, False]
-        and held_out["lead"].idxmax() == "rate",
-        "Only the rate leaves room.",
+        set(held_out.query("lead > 0.2").index) == {"rate", "decay", "initial scale"},
+        "Three settings leave room.",
+    )
+    spectral = scores["lead"]["log_spectral_norm", "initial scale"]
+    book.check(
+        best["lead"]["decay"] < 0.02 < spectral == best["lead"]["initial scale"],
+        "None gains across decays, and the spectral norm across initial scales.",
     )
 
 # %% [markdown]

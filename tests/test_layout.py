@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 import jupytext
+import pandas as pd
 import pytest
 
 import genmetrics
-from genmetrics.stats.runs import with_every_seed
 
 ROOT = Path(__file__).parents[1]
 FLOW = [
@@ -67,5 +67,8 @@ def test_the_readmes_findings_are_the_datas():
     quoted += [("rate, above the best", "exp_lambda"), ("rate, above the best", "val_bleu")]
     values = card["correlation"][quoted]
     assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
-    for runs in genmetrics.load_study("main"), with_every_seed(genmetrics.load_study("interventions")):
-        assert f" {runs['run'].nunique()} " in findings
+    for name in "main", "interventions":
+        assert f" {genmetrics.load_study(name)['run'].nunique()} " in findings
+    drawn = pd.read_csv(ROOT / "book/static/summary.csv", index_col="situation")["exp_lambda"]
+    now = card["correlation"].xs("exp_lambda", level="metric")[drawn.index]
+    assert list(drawn) == pytest.approx(list(now), abs=0.005), "The picture is stale: run `make headline`."

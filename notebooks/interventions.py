@@ -11,10 +11,10 @@
 
 # %% [markdown] tags=["finding"]
 # **Add weight decay, and the paper's best metric runs backwards.** In these runs `exp_lambda` follows training at
-# {glue:text}`plain` without decay. With more and more of it, the metric scores {glue:text}`weak`, {glue:text}`medium`
-# and {glue:text}`strong`, although the models are better: it was following the norm all along. Metrics of pure shape do
-# better. They survive decay, and under Adam they spot a model that never got away from its initial weights. But they
-# cannot rank the good models, and the optimiser Muon reaches a higher BLEU with spectra that they call worse.
+# {glue:text}`plain` without decay. With decays of 0.1, 0.3 and 1 it scores {glue:text}`weak`, {glue:text}`medium` and
+# {glue:text}`strong`, although the models are better: it was following the norm all along. Decay does not reverse the
+# metrics of pure shape, and the best of them can rank models that were trained alike. But it runs backwards on models
+# that began with small weights, and it prefers Adam to the optimiser Muon, which reaches a higher BLEU.
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
@@ -228,17 +228,16 @@ for ax, name in zip(plots.panels(both, height=2.2, sharey=True), both, strict=Tr
 book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
 
 # %% [markdown] tags=["caption"]
-# **λ is right where the weights grow and wrong where they shrink, whatever the decay.** Each point is a run: how well a
+# **λ is wrong wherever the weights shrink, and right where they grow a lot.** Each point is a run: how well a
 # metric follows its quality, against the change in its `log_norm` from the first epoch to the last.
 
 # %% [markdown] tags=["finding"]
 # It is the shrinking ({numref}`interventions-growth`). Over all the runs with decay, `exp_lambda` scores
 # {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in those whose norm falls and {glue:text}`grown` in
-# those whose norm rises.
+# those whose norm rises. With slight growth it can go either way.
 #
-# The right panel holds a warning for `mp_softrank`. From the small start and without decay it scores only
-# {glue:text}`softrank_small`. There is little noise to outgrow, so the largest eigenvalue stands out within the first
-# epochs, and after that the rest catch up.
+# The right panel holds a warning for `mp_softrank`. From the small start and at the highest rate it too runs backwards,
+# at {glue:text}`softrank_small`: it is lowest early on, and then rises while the model improves.
 #
 # The start also gives us what the study has lacked so far, some bad models. Can the weights pick them out?
 
@@ -251,36 +250,31 @@ for ax, name in zip(plots.panels(4, sharey=True), four, strict=True):
 book.figure("recipes", models[[*settings, "init_scale", *four, target]])
 
 # %% [markdown] tags=["caption"]
-# **Under Adam a spectrum close to noise marks a bad model. Under Muon it does not.** Final quality against four
-# metrics, for each optimiser and initial scale. Each point is a run. For all four, smaller is meant to be better.
+# **Under Adam a spectrum close to noise marks a bad model, but each recipe has its own curve.** Final quality against
+# four metrics, for each recipe, which is an optimiser and an initial scale. Each point is a run. For all four, smaller
+# is meant to be better.
 
 # %% [markdown]
-# To put numbers on that, we split Adam's runs at their median `mp_softrank`, and take the signed correlation with
-# quality in each half. We chose this split on seeing the figure, so it describes these runs and tests nothing.
+# Here is the signed correlation with quality within each recipe, where only the rate, the decay and the seed differ,
+# and over all the runs. The row `init_scale` is the guess that a larger start is better.
 
 # %%
-by_adam = models[models["optimizer"] == "adam"]
-light = by_adam["mp_softrank"] > by_adam["mp_softrank"].median()
-rivals = [*four, "pl_alpha", "train_loss", "val_bleu"]
-halves = {"lighter tails": by_adam[light], "heavier tails": by_adam[~light]}
-within = {
-    title: stats.pooled(rows, rivals, target, clusters=[])["value"][rivals]
-    for title, rows in {**halves, "all, with Muon": models}.items()
-}
-book.table("halves", pd.DataFrame(within), ".2f")
+rivals = [*four, "pl_alpha", "init_scale", "val_bleu"]
+within = stats.correlations(models, rivals, target, by="recipe").T
+within["all"] = stats.pooled(models, rivals, target, clusters=[])["value"]
+book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), ".2f")
 
 # %% [markdown] tags=["finding"]
-# This is the best case for the papers in this book. In the top row of {numref}`interventions-recipes`, Adam's runs from
-# three starts, three rates and four decays fall along one curve. The bad ones began with large weights, and training
-# was too weak to reshape them, so they are still mostly noise. `mp_softrank` sees that with no data. Among the lighter
-# tails it ranks the models at {glue:text}`light_half`, about as well as the training loss does.
+# This is the best case for heavy tails in this book. The bad models of {numref}`interventions-recipes` all began with
+# large weights, and end with spectra close to noise. `mp_softrank` ranks the runs from that start at
+# {glue:text}`rank_large`, with no data at all. It ranks Muon's at {glue:text}`rank_muon`, and Adam's usual ones at
+# {glue:text}`rank_usual`.
 #
-# But the curve is a cliff with a flat top. Among the heavier tails the metric scores {glue:text}`heavy_half`, where
-# validation BLEU still scores {glue:text}`heavy_held_out`. And Muon stands in the air beyond the cliff. Of the models
-# with a `hill_alpha` above 2.45, Adam's average {glue:text}`cliff_adam` BLEU and Muon's {glue:text}`cliff_muon`. So
-# over all the runs the papers' order is upside down. The plain norm, their loser, ranks best of the four, at
-# {glue:text}`all_norm`. `exp_lambda` scores {glue:text}`all_lambda`: the models that it likes best are among the worst
-# that we have.
+# But each recipe has a curve of its own. From the small start the tails are heavy enough already, and the heaviest
+# belong to the worse models: the metric scores {glue:text}`rank_small`. Muon's spectra are as close to noise as those
+# of Adam's worst runs, and it translates well. (We did not run it from the large start.) So over all the runs
+# `mp_softrank` scores only {glue:text}`rank_all`. The plain norm does better, but no better than guessing that the
+# smaller start wins. And `exp_lambda` likes the bad models best.
 
 # %% [markdown]
 # ## A metric of our own
@@ -302,12 +296,13 @@ def candidate(eigenvalues, role):
 tried = genmetrics.load_study(study or "interventions", {"candidate": candidate})
 tried = stats.final_values(tried)
 slices = stats.in_slices(tried, ["candidate", "lr_factor"], target, "lr_factor")
-by_rate = slices.rename(columns={"lr_factor": "guess"}).groupby("optimizer").mean()
-book.table("candidate", by_rate, ".2f")
+by_rate = slices.groupby(["optimizer", "weight_decay"]).mean()
+book.table("candidate", by_rate.rename(columns={"lr_factor": "guess"}), ".2f")
 
 # %% [markdown] tags=["finding"]
-# It fails. Under Muon it does about as well as the guess. Under Adam, the optimiser with which we found it, it scores
-# {glue:text}`candidate`. Expect the same of any metric that was picked for its score, until it has met new runs.
+# It fails. Each of these correlations is over three rates. Under Muon, or with little decay, the candidate only ties
+# with the guess. Under Adam with the two stronger decays, which the main runs never had, it scores
+# {glue:text}`candidate`. A metric that was picked for its score tells you little until it has met new runs.
 
 # %% [markdown]
 # ## Our seven predictions
@@ -322,18 +317,18 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# So far three predictions hold, and one does not. Prediction 3 matters most for practice: where decay cost a run half a
-# point of BLEU or more, its tail still grew heavier. That happened in only {glue:text}`harmed` runs, all from the small
-# start. Prediction 4 is split by the `textbook` fit.
+# So far the first three predictions hold. The seventh, our candidate, does not: it beats only the reverse of the guess.
+# Prediction 3 matters most for practice: where decay cost a run half a point of BLEU or more, its tail still grew
+# heavier. That happened in only {glue:text}`harmed` runs, all from the small start. Prediction 4 is split by the
+# `textbook` fit.
 #
 # Not all the evidence is in. The runs with equal steps (prediction 5) and with wider models (prediction 6) are not
 # complete. This page rests on one small model on 5,000 sentence pairs, which probably gains more from decay than a
 # large one would. The intervals speak for other seeds, and not for other settings.
 #
 # **What to do.** Under weight decay, never read λ or a norm as progress. A metric without units, such as `mp_softrank`,
-# shows that training has begun to work, but not when to stop or which good model is best. If it stays near 1 under
-# Adam, look at the training loss. But do not call a model undertrained for its light tails until you know its
-# optimiser.
+# shows that training has begun to work, but not when to stop. Compare it only between models with the same optimiser
+# and initial scale, and do not call a model undertrained for its light tails until you know its optimiser.
 
 # %% tags=["remove-cell"]
 if book.findings():
@@ -412,22 +407,22 @@ if book.findings():
     shrunk, grown = with_decay.groupby(with_decay[growth] > 0)["exp_lambda"].mean()
     book.quote(decayed=with_decay["exp_lambda"].mean(), shrunk=shrunk, grown=grown)
     book.check(shrunk < -0.7 and grown > 0.3, "It is the shrinking.")
-    small = stored.query("init_scale == 0.3 and weight_decay == 0")
-    book.quote(softrank_small=stats.in_time(small, both, target)[both[1]].mean())
-    light_half, heavy_half = within["lighter tails"], within["heavier tails"]
-    book.quote(light_half=light_half[four[0]], heavy_half=heavy_half[four[0]])
-    book.quote(heavy_held_out=heavy_half["val_bleu"])
-    book.check(abs(light_half[four[0]] - light_half["train_loss"]) < 0.1, "As well.")
-    book.check(heavy_half[four[:2]].max() < 0, "The top is flat.")
-    overall = within["all, with Muon"][four]
-    book.quote(all_norm=overall["log_norm"], all_lambda=overall["exp_lambda"])
-    book.check(overall.idxmax() == "log_norm", "The plain norm ranks best.")
-    cliff = models.query("hill_alpha > 2.45").groupby("optimizer")[target].mean()
-    book.quote(".0f", cliff_adam=cliff["adam"], cliff_muon=cliff["muon"])
+    small = followed.query("init_scale == 0.3 and lr_factor == 1")["mp_softrank"]
+    book.quote(softrank_small=small.mean())
+    book.check(small.max() < 0, "It too runs backwards.")
+    keys = ["rank_small", "rank_usual", "rank_large", "rank_muon", "rank_all"]
+    book.quote(**dict(zip(keys, within.loc["mp_softrank"], strict=True)))
+    signs = np.sign(within.loc["mp_softrank"]).tolist()
+    book.check(signs == [-1, 1, 1, 1, 1], "Only the small start is backwards.")
+    bad = models[models[target] < 22]
+    book.check(bad["init_scale"].eq(2).all(), "The bad models began large.")
+    norm, guess, shape = within["all"][["log_norm", "init_scale", "mp_softrank"]]
+    book.check(shape < norm < 0.03 - guess, "The norm is no better than the guess.")
 
-    book.quote(candidate=by_rate["candidate"]["adam"])
-    shortfall = by_rate["guess"] - by_rate["candidate"]
-    book.check(abs(shortfall["muon"]) < 0.15 < shortfall["adam"], "It fails.")
+    strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
+    book.quote(candidate=strong["candidate"].mean())
+    tie = slices.drop(strong.index).mean().diff().iloc[-1]
+    book.check(abs(tie) < 0.1 and strong["candidate"].mean() < 0, "It ties, or fails.")
     by_dose = models.pivot(
         index=stats.others("weight_decay"), columns="weight_decay", values=target
     )

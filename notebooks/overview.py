@@ -96,9 +96,9 @@ book.figure("summary", shown)
 #   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
 #     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, and strong weight decay reverses it.
 # * - describe a spectrum's shape
-#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and optimiser. Rescaling the
-#     weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are no score of
-#     quality.
+#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions, optimiser and initial scale.
+#     Rescaling the weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are
+#     no score of quality.
 # * - see which matrices a fine-tune or a conversion changed
 #   - [**`genmetrics compare`**](your_model.ipynb), against the original. This is what the weights do show. To learn
 #     whether the model still works, run it.
@@ -134,11 +134,11 @@ book.figure("summary", shown)
 # 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
 #    better". In these runs the norm is just another clock, which the paper reads backwards.
 # 3. **The best metric is the norm in disguise.** Double the weights and λ falls to a quarter. With the norm [divided
-#    out](controls.ipynb), it scores {glue:text}`scaled`. With [weight decay](interventions.ipynb) it scores
-#    {glue:text}`decayed`, because it runs backwards wherever the weights shrink.
-# 4. **Pure shape can spot a model that has learned little, but cannot rank the good ones.** `mp_softrank` follows slow
-#    training even under decay, at {glue:text}`softrank`, and [picks out](interventions.ipynb#another-start) the models
-#    that Adam left close to noise. Yet {term}`Muon` reaches a higher BLEU than Adam, with [lighter
+#    out](controls.ipynb), it scores {glue:text}`scaled`. Over our runs with [weight decay](interventions.ipynb) it
+#    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink.
+# 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows slow training even under
+#    decay, at {glue:text}`softrank`, and [ranks the runs](interventions.ipynb#another-start) of three recipes out of
+#    four. Yet {term}`Muon` reaches a higher BLEU than Adam, with [lighter
 #    tails](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of

@@ -83,8 +83,9 @@ book.figure("known", few)
 # Every metric of {numref}`scorecard-known` but `log_norm` is a shape metric. Compare those six with the guess. For
 # epochs, rates and data they are faded copies of it, mistakes included: past the best rate more is worse, and they do
 # not notice. Nor do they notice that on [our small training sets](hyperparameter_slices.ipynb#depth) the deeper model
-# is the worse. Across widths and pretrained sizes they disagree among themselves. And a change of recipe can turn them
-# round: `exp_lambda` [under weight decay](interventions.ipynb), and all six between Adam and Muon.
+# is the worse. Across widths and pretrained sizes they disagree among themselves. Across initial scales all but λ lean
+# towards the smaller start, which is mostly right. And a change of recipe can turn them round: `exp_lambda` [under
+# weight decay](interventions.ipynb), and all six between Adam and Muon.
 #
 # Two rows need care. More data also means more steps, since every run has 20 epochs. And the pretrained row rests on
 # [three short series](huggingface_series.ipynb), in which quality *is* the held-out loss.

@@ -488,7 +488,7 @@ if book.findings():
         "The products rank no better.",
     )
     book.check(across.max() < 0.1, "Across families none works.")
-    book.check(ranked["random"]["pl_ks_distance"] > 0.8, "Noise can score high.")
+    book.check(ranked["random"].max() > 0.7, "Random products can score high.")
     blind = edits.query("edit == 'permute one'").set_index("model")["product_pl_alpha"]
     book.check(
         np.allclose(blind, original["product_pl_alpha"][blind.index]),

@@ -164,11 +164,11 @@ book.figure(
 
 # %% [markdown] tags=["finding"]
 # {numref}`huggingface_series-by-size` suggests why the KS distance does well. A wider matrix has more eigenvalues, and
-# a larger sample lies closer to the curve that is fitted to it; this ranks widths [even in pure noise](controls.ipynb),
-# and random weights [order these very series](fooling.ipynb#what-survives) as well. Two pairs of equal width tell us
-# less. DistilGPT-2 is GPT-2 at half the depth and clearly worse, yet its KS distance is the same,
-# {glue:text}`distil_ks` against {glue:text}`gpt2_ks`. ALBERT's second version is better than its first at the same
-# size, and there {glue:text}`albert` of the thirteen metrics are right, α among them.
+# a larger sample lies closer to the curve that is fitted to it; this ranks widths [even in pure noise](controls.ipynb).
+# Two pairs of equal width leave the matter open. DistilGPT-2 is GPT-2 at half the depth and clearly
+# worse, yet its KS distance is the same, {glue:text}`distil_ks` against {glue:text}`gpt2_ks`. ALBERT's second version
+# is better than its first at the same size, and there {glue:text}`albert` of the thirteen metrics are right, α among
+# them.
 #
 # The other panels are ruled by who trained the model. Pythia's λ is {glue:text}`lambda_ratio` times GPT-2's at the same
 # size, because its weights are smaller. SmolLM2 has by far the highest α, above {glue:text}`smol_alpha`, which is meant

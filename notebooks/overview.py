@@ -144,8 +144,8 @@ book.figure("summary", shown)
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
 # 6. **On real models, no metric beats counting parameters.** `e_tpl_lambda` orders the sizes of GPT-2 and of T5
-#    [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `pl_ks_distance` orders the sizes
-#    within a series, but it does that for random weights too.
+#    [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `pl_ks_distance` mostly orders the
+#    sizes within a series, but is weak across families.
 # 7. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
 #    [move the metrics at will](fooling.ipynb) and keep every output.
 
@@ -153,7 +153,7 @@ book.figure("summary", shown)
 # ## How far this reaches
 #
 # **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. A typical matrix
-# has 64 eigenvalues, where a pretrained model's has about 1,000, and [many are still close to
+# has 64 eigenvalues, where a pretrained model's has over ten times as many, and [many are still close to
 # random](spectra.ipynb#how-far-our-models-are-from-real-ones) when training ends. So a claim that fails here may yet be
 # true at a larger scale, and one that holds here has been seen at two scales and no more. We have tried
 # {term}`weight decay` and Muon on one size of model only. The pretrained models are full size, but we could obtain few

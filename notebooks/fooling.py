@@ -358,38 +358,39 @@ book.table("products", pd.DataFrame(fixed).T.rename_axis("edit"), ".3f")
 # stable rank by as much as 0.01%.
 #
 # So here is a shape that those edits cannot fake. Does it rank the [pretrained series](huggingface_series.ipynb)? A
-# product's spectrum depends on the model's width even when the weights are noise, so as a control we also rank one draw
-# of random products of the same shapes.
+# product's spectrum depends on the model's width even when the weights are noise, so as a control we also rank random
+# products of the same shapes, in ten draws.
 
 # %%
 shapes = ["pl_alpha", "pl_ks_distance", "hill_alpha", "e_tpl_beta"]
 shapes += ["e_tpl_ks_distance", "e_tpl_lambda_scaled", "stable_rank", "entropy"]
 _, products = genmetrics.load_fooling()
-tables = {"matrices": genmetrics.load_pretrained()}
-for name, weights in [("products", "trained"), ("random", "random")]:
-    found = products.loc[products["weights"] == weights, ["hub_id", *shapes]]
-    tables[name] = tables["matrices"].drop(columns=shapes).merge(found)
+listed = genmetrics.load_pretrained()
+products = listed.drop(columns=shapes).merge(products[["hub_id", "draw", *shapes]])
 
-ranked = pd.DataFrame(
-    {
-        name: stats.in_series(table, shapes, "loss").mean()
-        for name, table in tables.items()
-    }
-)
+
+def standing(models):
+    return stats.in_series(models, shapes, "loss").mean()
+
+
+draws = products.groupby("draw").apply(standing)  # draw 0 is the trained model
+ranked = {"products": draws.loc[0], "random": draws.drop(0).mean()}
+ranked = pd.DataFrame({"matrices": standing(listed)} | ranked)
 plots.heat_map(ranked.rename_axis("metric"), "signed correlation with the loss")
 book.figure("ranking", ranked.rename_axis("metric"))
 
 # %% [markdown] tags=["caption"]
 # **The products rank models no better than the matrices do.** The mean correlation with the loss over the book's series
 # of three or more models, when a metric is taken of the matrices as stored, of the heads' products, or of random
-# products.
+# products (the mean of the draws).
 
 # %% [markdown] tags=["finding"]
 # The products hardly rank them ({numref}`fooling-ranking`). The products' α scores {glue:text}`product_alpha`. The best
 # of the eight is the {term}`E-TPL` fit's {term}`KS distance`, at {glue:text}`product_ks`, and since random products
-# point the other way that is not just size. But it rests on three short series, and over all the causal models together
-# it falls to {glue:text}`product_across`. The random column shows how little a high score proves here: those weights
-# have learned nothing.
+# point the other way in every draw, that is not just size. But it rests on three short series, and over all the causal
+# models together it falls to {glue:text}`product_across`. The random column shows how little a high score proves here.
+# Products that have learned nothing give `pl_ks_distance` a score of {glue:text}`random_ks`, from their dimensions
+# alone.
 #
 # The products also pass only the first of our two tests. Shuffle a feed-forward matrix, and they stay as they were.
 #
@@ -471,16 +472,17 @@ if book.findings():
     )
     book.check((drift < 1e-4).all(axis=None), "No such edit moves the products.")
     best = ranked.loc["e_tpl_ks_distance"]
-    together = tables["products"].assign(series="all")
+    together = products.query("draw == 0").assign(series="all")
     across = stats.in_series(together, shapes, "bits_per_byte").mean()
     book.quote(
         source=surveyed,
         product_alpha=ranked["products"]["pl_alpha"],
         product_ks=best["products"],
         product_across=across[best.name],
+        random_ks=ranked["random"]["pl_ks_distance"],
     )
     book.check(
-        ranked["products"].idxmax() == best.name and best["random"] < 0,
+        ranked["products"].idxmax() == best.name and draws[best.name][1:].max() < 0,
         "The E-TPL KS distance is the best, and not by size.",
     )
     book.check(
@@ -488,7 +490,10 @@ if book.findings():
         "The products rank no better.",
     )
     book.check(across.max() < 0.1, "Across families none works.")
-    book.check(ranked["random"].max() > 0.7, "Random products can score high.")
+    book.check(
+        len(draws) == 11 and (draws["pl_ks_distance"][1:] > 0.6).sum() >= 9,
+        "Random products score high, and not by luck.",
+    )
     blind = edits.query("edit == 'permute one'").set_index("model")["product_pl_alpha"]
     book.check(
         np.allclose(blind, original["product_pl_alpha"][blind.index]),

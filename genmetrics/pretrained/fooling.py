@@ -25,6 +25,7 @@ from genmetrics.weights.matrices import load_weights
 
 EDITED = ("distilbert/distilgpt2", "EleutherAI/pythia-70m")
 EVERY_NTH_PASSAGE = 5
+RANDOM_DRAWS = 10  # one draw can rank a short series by luck
 RULES = "published", "peak"
 METRICS = needing_only("vectors", "shuffle")
 PRODUCT_METRICS = [name for name in needing_only() if name != "mp_softrank"]  # a product has no Marchenko-Pastur bulk
@@ -47,14 +48,14 @@ def product_rows(model: Any) -> list[dict[str, Any]]:
     def noise(like: torch.Tensor) -> torch.Tensor:
         return like.square().mean().sqrt() * torch.randn(like.shape, generator=random)
 
-    untrained = [
-        Heads(torch.nn.RMSNorm(h.value.shape[2]).requires_grad_(False), noise(h.value), None, noise(h.output))
-        for h in layers
-    ]
+    def untrained(heads: Heads) -> Heads:
+        norm = torch.nn.RMSNorm(heads.value.shape[2]).requires_grad_(False)
+        return Heads(norm, noise(heads.value), None, noise(heads.output))
+
     sizes = {"heads": sum(h.output.shape[0] * h.output.shape[1] for h in layers), "head_size": layers[0].value.shape[1]}
-    return [
-        {"weights": name, **sizes, **product_metrics(heads)}
-        for name, heads in (("trained", layers), ("random", untrained))
+    return [{"weights": "trained", "draw": 0, **sizes, **product_metrics(layers)}] + [
+        {"weights": "random", "draw": draw, **sizes, **product_metrics(list(map(untrained, layers)))}
+        for draw in range(1, RANDOM_DRAWS + 1)
     ]
 
 

@@ -155,7 +155,8 @@ def load_pretrained(folder: str | Path | None = None, extra: Extra | None = None
 def load_fooling(folder: str | Path | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The edits and the products that `genmetrics fool` stored, for the book or in `folder`.
 
-    The first table has a row per model, edit and strength. The second has two per model: its heads, and random ones.
+    The first table has a row per model, edit and strength. The second has one for each model's heads, and one for
+    each draw of random ones.
     """
     found = data_file("pretrained") if folder is None else Path(folder).expanduser() / "pretrained"
     if not (found / "products.csv").exists():

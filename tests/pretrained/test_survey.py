@@ -313,6 +313,7 @@ def test_the_stored_survey():
 def test_fooling_starts_from_the_survey_and_leaves_the_files(tmp_path, run, monkeypatch):
     monkeypatch.setattr(fooling, "newstest2014", lambda: TEXT)
     monkeypatch.setattr(fooling, "EVERY_NTH_PASSAGE", 1)
+    monkeypatch.setattr(fooling, "RANDOM_DRAWS", 2)
     monkeypatch.setattr(fooling, "EDITS", {name: EDITS[name] for name in ("none", "permute all", "rescale")})
     for objective in MODELS:
         saved(tmp_path / objective, objective)
@@ -321,7 +322,8 @@ def test_fooling_starts_from_the_survey_and_leaves_the_files(tmp_path, run, monk
         fooling.fool([str(tmp_path / name) for name in MODELS], tmp_path / "out", True, print)
     fooling.fool([str(tmp_path / "causal")], tmp_path / "out", False, print)
     edits, products = load_fooling(tmp_path / "out")
-    assert list(products["weights"]) == ["trained", "random"] * 2 and set(edits["revision"]) == {surveyed["revision"]}
+    assert list(products["weights"]) == ["trained", "random", "random"] * 2 and list(products["draw"]) == [0, 1, 2] * 2
+    assert products["stable_rank"][:3].is_unique and set(edits["revision"]) == {surveyed["revision"]}
     assert list(edits.loc[0, ["loss", "pl_alpha"]]) == pytest.approx(list(surveyed[["loss", "pl_alpha"]]), rel=1e-5)
     assert list(edits["output_change"] > 1e-4) == [False, True, False, False]
     assert edits["log_norm"][3] > edits["log_norm"][0] + 0.5

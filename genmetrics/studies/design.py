@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import reprlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,13 +24,18 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _with_exponent(value: Any) -> Any:
+    """YAML leaves 1e5 and 1.6e5 as text."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d+", value) else value
+
+
 def _optimizer(name: Any) -> str:
     """Our Adam decays weights as AdamW does, so they are one optimiser."""
     return "adam" if (lower := str(name).lower()) == "adamw" else lower
 
 
 Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
-Count = Annotated[int, Field(ge=1)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_with_exponent)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Files = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1, max_length=2)]
 
@@ -53,7 +59,7 @@ class Settings(Strict):
     batch_tokens: Count = 1000
     warmup: Count = 400
     label_smoothing: Share = 0.1
-    vocabulary: Annotated[int, Field(ge=10)] = 2000
+    vocabulary: Annotated[Count, Field(ge=10)] = 2000
     precision: Literal["float32", "bfloat16"] = "float32"
     weight_decay: Annotated[float, Field(ge=0)] = 0.0
     init_scale: Annotated[float, Field(gt=0)] = 1.0

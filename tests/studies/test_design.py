@@ -44,6 +44,12 @@ def test_a_file_as_people_type_it(tmp_path):
     assert study.file.description == ""
 
 
+def test_a_count_may_have_an_exponent(tmp_path):
+    (tmp_path / "s.yml").write_text("settings: {samples: [1e3, 1.6E5, 2.0e+3], warmup: 4e3, vocabulary: 8e3}")
+    found = [(run.samples, run.warmup, run.vocabulary) for run in read_study(tmp_path / "s.yml").runs]
+    assert found == [(1000, 4000, 8000), (160_000, 4000, 8000), (2000, 4000, 8000)]
+
+
 def test_a_column_of_ids_is_not_taken_for_sentences(tmp_path):
     (tmp_path / "pairs.tsv").write_text("\tde\ten\n" + "".join(f"{i}\tSatz {i}\tline {i}\n" for i in range(30)))
     (tmp_path / "s.yml").write_text("corpora: {mine: {train: pairs.tsv}}")
@@ -67,6 +73,8 @@ def test_a_declared_corpus_beside_the_default_one(tmp_path):
         ("settings: {width: 40}", "not a multiple of head_size"),
         ("settings: {lr_factor: '0,5'}", "lr_factor is '0,5'"),
         ("settings: {samples: [2,000]}", "samples is '000'"),
+        ("settings: {samples: 1.25e1}", "samples is 12.5"),
+        ("settings: {vocabulary: 9}", "vocabulary is '9'.* 10"),
         ("settings: {seed: []}", "seed is"),
         ("settings: {depth: yes}", "depth is 'yes'"),
         ("settings: {precision: [float32, bfloat16]}", "one precision"),

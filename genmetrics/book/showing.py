@@ -41,7 +41,11 @@ def evidence(*tables: pd.DataFrame) -> None:
         else:
             done, planned = rows["run"].nunique(), rows.attrs["planned_runs"]
             names = rows.attrs["study"].replace(" ", ", ")
-            parts.append(f"{f'{done} of ' * (done < planned)}{planned} trained models ({names})")
+            diverged = rows["run"][rows["status"] == "diverged"].nunique()
+            parts.append(
+                f"{f'{done} of ' * (done < planned)}{planned} trained models ({names})"
+                + f", of which {diverged} diverged, with no final values to compare" * (diverged > 0)
+            )
     text = f"Evidence: {'; '.join(parts)}."
     if runs := [rows.drop_duplicates("run") for rows in tables if "run" in rows]:
         every = pd.concat([rows[["corpus", "samples", "width", "depth"]] for rows in runs])

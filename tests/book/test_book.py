@@ -59,6 +59,16 @@ def test_a_table_keeps_text_as_text(tmp_path, monkeypatch):
     assert (tmp_path / "page-t.csv").read_text() == "name,<b>\n'=<script>,1.2345\n"
 
 
+def test_the_evidence_counts_unfinished_and_diverged_runs(monkeypatch):
+    shown = []
+    monkeypatch.setattr(showing, "display", shown.append)
+    runs = pd.DataFrame({"run": list("aabbc"), "status": ["diverged"] * 2 + ["complete"] * 3})
+    runs = runs.assign(corpus="multi30k", samples=100, width=32, depth=1)
+    runs.attrs = {"planned_runs": 4, "study": "mine"}
+    book.evidence(runs), book.evidence(runs[2:])
+    assert "3 of 4 trained models (mine), of which 1 diverged" in shown[0].data and "diverged" not in shown[1].data
+
+
 @pytest.mark.parametrize("ours", [True, False])
 def test_a_page_keeps_its_findings_only_for_the_books_runs(ours):
     def marked(**marks):

@@ -17,7 +17,7 @@ from genmetrics.spectra.likelihood import truncation_p_value
 from genmetrics.spectra.randomness import noise_eigenvalues
 from genmetrics.stats.runs import at_equal_steps, with_every_seed
 from genmetrics.stats.series import bert_grid
-from genmetrics.studies.loading import Studies, load_spectra, load_study, progress
+from genmetrics.studies.loading import Studies, load_spectra, load_study, progress, study_names
 
 # The stored studies behind each table of runs. A reader's own studies take the place of all of them.
 STUDIES = {
@@ -37,9 +37,7 @@ BERT_DEVIATION = 0.02  # of its initial weights
 
 class Evidence:
     def __init__(self, study: Studies | None, survey: str | Path | None, extra: Extra | None = None) -> None:
-        if isinstance(study, pd.DataFrame):
-            raise InputError("`study` is the name of a study or a folder of results, not a table of its rows.")
-        self.study, self.survey, self.extra = study, survey, extra
+        self.study, self.survey, self.extra = None if study is None else study_names(study), survey, extra
         self.loaded: dict[str, pd.DataFrame] = {}
 
     def studies(self, name: str) -> Studies | None:

@@ -47,7 +47,9 @@ def _manifests(study: str | Path) -> list[Path]:
     raise unknown("study or folder", name, sorted(known))
 
 
-def _names(studies: Studies) -> list[str | Path]:
+def study_names(studies: Studies) -> list[str | Path]:
+    if isinstance(studies, pd.DataFrame):
+        raise InputError("`study` is the name of a study or a folder of results, not a table of its rows.")
     return [studies] if isinstance(studies, str | Path) else list(studies)
 
 
@@ -62,7 +64,7 @@ def progress(studies: Studies) -> tuple[int, int]:
 
 def _stored_runs(studies: Studies) -> tuple[dict[str, Pool], int]:
     """The pool of each finished run, each run once, and how many runs the studies have in all."""
-    names = _names(studies)
+    names = study_names(studies)
     listed = [
         (key, Pool(path.resolve().parent.parent))
         for name in names
@@ -112,7 +114,7 @@ def load_study(study: Studies, extra: Extra | None = None) -> pd.DataFrame:
     it is not NaN, at the epochs that the new column `eigenvalues_stored` marks. `attrs["planned_runs"]` counts
     unfinished runs too.
     """
-    study = _names(study)
+    study = study_names(study)
     stored, planned = _stored_runs(study)
     rows = _read_together([pool.rows(key) for key, pool in stored.items()])
     for column in ("measure_version", "protocol_version"):

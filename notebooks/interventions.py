@@ -12,9 +12,10 @@
 # %% [markdown] tags=["finding"]
 # **Add weight decay, and the paper's best metric runs backwards.** In these runs `exp_lambda` follows training at
 # {glue:text}`plain` without decay. With decays of 0.1, 0.3 and 1 it scores {glue:text}`weak`, {glue:text}`medium` and
-# {glue:text}`strong`, although the models are better: it was following the norm all along. Decay does not reverse the
-# metrics of pure shape, and the best of them can rank models that were trained alike. But it runs backwards on models
-# that began with small weights, and it prefers Adam to the optimiser Muon, which reaches a higher BLEU.
+# {glue:text}`strong`, although the models are better: it was following the norm all along. The metrics of pure shape
+# see more than that. Decay does not reverse them, and of two models that took the same steps they pick the one that had
+# more data. But the best of them runs backwards on models that began with small weights, and it prefers Adam to the
+# optimiser Muon, which reaches a higher BLEU.
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
@@ -42,7 +43,8 @@ runs = stored[stored["init_scale"] == stored["init_scale"].mode()[0]]
 usual = [*stats.family("shape"), "hill_alpha", "exp_lambda_scaled"]
 usual += [*stats.family("hybrid"), *stats.family("scale")]
 metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
-book.evidence(stored)
+longer = genmetrics.load_study("equal-steps", extra) if study is None else stored
+book.evidence(*([stored] if study else [stored, longer]))
 
 # %% [markdown]
 # ## One picture
@@ -265,7 +267,7 @@ within["all"] = stats.pooled(models, rivals, target, clusters=[])["value"]
 book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), ".2f")
 
 # %% [markdown] tags=["finding"]
-# This is the best case for heavy tails in this book. The bad models of {numref}`interventions-recipes` all began with
+# Here heavy tails earn their keep. The bad models of {numref}`interventions-recipes` all began with
 # large weights, and end with spectra close to noise. `mp_softrank` ranks the runs from that start at
 # {glue:text}`rank_large`, with no data at all. It ranks Muon's at {glue:text}`rank_muon`, and Adam's usual ones at
 # {glue:text}`rank_usual`.
@@ -275,6 +277,89 @@ book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), "
 # of Adam's worst runs, and it translates well. (We did not run it from the large start.) So over all the runs
 # `mp_softrank` scores only {glue:text}`rank_all`. The plain norm does better, but no better than guessing that the
 # smaller start wins. And `exp_lambda` likes the bad models best.
+
+# %% [markdown]
+# ## More data, in the same number of steps
+#
+# One more thing travels with the clock. In the paper's runs, and in [our main
+# ones](hyperparameter_slices.ipynb#amount-of-data), every model gets 20 epochs, so more data also means more steps.
+# Which of the two do the metrics see? Here all five sample sizes get about 2,500 steps, from 64 epochs of the smallest
+# down to 10 of the largest. We are back with Adam, the usual start and no decay.
+
+# %%
+equal = stats.trained(stats.at_equal_steps(longer))
+fast = equal[equal["lr_factor"] == equal["lr_factor"].max()]
+curves = [target, "val_loss", "exp_lambda", "hill_alpha"]
+means = fast.filter(["samples", "epoch", "step", *dict.fromkeys(curves)])
+means = means.groupby(["samples", "epoch"], as_index=False).mean()
+
+for ax, name in zip(plots.panels(curves, height=1.7, sharex=True), curves, strict=True):
+    plots.lines(means, "step", name, by="samples", ax=ax).set_ylabel("")
+no_runs = "No three sample sizes of this study end at the same step."
+book.figure("steps", means, no_runs)
+
+# %% [markdown] tags=["caption"]
+# **λ sees only the step, and `hill_alpha` sees the data.** Two scores on held-out data and two metrics against the
+# step, at the higher of two learning rates. A line is the mean over the seeds.
+
+# %% [markdown] tags=["finding"]
+# The models of {numref}`interventions-steps` end {glue:text}`data_gain` BLEU apart, and λ draws one curve for all five.
+# But look at `hill_alpha`. With no data at all, it draws nearly the picture of the validation loss. The more data, the
+# heavier the tail, and once a model starts to memorise a small sample its tail grows lighter again.
+#
+# So has it found overfitting? Partly. On the two smallest samples, where the loss does turn upwards, it follows that
+# loss through training at {glue:text}`hill_small`, and the clock scores {glue:text}`clock_small`. But it also turns on
+# the two largest samples, while their loss is still falling, and there it scores {glue:text}`hill_large`. And BLEU
+# rises on all five long after the turn: stopping at the lowest `hill_alpha` loses {glue:text}`hill_lost` BLEU against
+# running on.
+
+# %% [markdown]
+# Now rank the five finished models of each rate and seed. For comparison we take runs of 20 epochs each, at the same
+# two rates.
+
+# %%
+twenty = stats.final_values(genmetrics.load_study(study or "seeds", extra))
+designs = {
+    "equal epochs": twenty[twenty["lr_factor"].isin(equal["lr_factor"])],
+    "equal steps": stats.final_values(equal).assign(epochs=0),  # slices may mix epochs
+}
+by_size = {
+    name: stats.summary(
+        stats.in_slices(rows, [*metrics, "samples"], target, "samples"), ["seed"]
+    )
+    for name, rows in designs.items()
+}
+for ax, table in zip(plots.panels(by_size, sharey=True), by_size.values(), strict=True):
+    plots.intervals(
+        table, "signed correlation with quality, across sample sizes", ax=ax
+    )
+book.figure(
+    "sizes",
+    {name: table.dropna(subset="value") for name, table in by_size.items()},
+    no_runs,
+)
+
+# %% [markdown] tags=["caption"]
+# **At equal steps λ loses its lead, pure shape keeps it, and the norm changes sides.** The mean correlation among runs
+# that differ in their amount of data, with 95% intervals over the seeds. The row `samples` is the guess that more data
+# is better.
+
+# %% [markdown] tags=["finding"]
+# In {numref}`interventions-sizes`, `exp_lambda` drops from {glue:text}`lambda_epochs` to {glue:text}`lambda_steps_ci`.
+# Do not trust the minus sign. A final value is the mean of three epochs, which reach further back in a large sample,
+# and read off at exactly the same steps λ scores {glue:text}`lambda_exact`. Its success with data was the clock's. The
+# same goes for `e_tpl_lambda`, unless its tail is [started at the median](spectra.ipynb#the-choices-behind-a-number),
+# which leaves it {glue:text}`lambda_median`.
+#
+# We expected that of the other shape metrics too, and we were wrong. `mp_softrank`, the stable rank and `hill_alpha`
+# all score {glue:text}`shape_steps`, so they do see something that training time does not explain. So does `log_norm`,
+# which goes from {glue:text}`norm_epochs` to {glue:text}`norm_steps`: at equal steps, the model with more data has
+# slightly *smaller* weights, as classical theory says that it should.
+#
+# The catch is the size of the signal. Doubling the learning rate changes BLEU by {glue:text}`rate_bleu` here, yet moves
+# `mp_softrank` about as far as all the extra data does, and `log_norm` {glue:text}`rate_norm` times as far. With both
+# rates together, they score {glue:text}`softrank_both` and {glue:text}`norm_both`. Only `hill_alpha` holds up, at
+# {glue:text}`hill_both`.
 
 # %% [markdown]
 # ## A metric of our own
@@ -320,15 +405,17 @@ book.verdicts(judged)
 # So far the first three predictions hold. The seventh, our candidate, does not: it beats only the reverse of the guess.
 # Prediction 3 matters most for practice: where decay cost a run half a point of BLEU or more, its tail still grew
 # heavier. That happened in only {glue:text}`harmed` runs, all from the small start. Prediction 4 is split by the
-# `textbook` fit.
+# `textbook` fit. Prediction 5 holds under the papers' own fit, where λ drags the family down, and is open under the
+# other two.
 #
-# Not all the evidence is in. The runs with equal steps (prediction 5) and with wider models (prediction 6) are not
-# complete. This page rests on one small model on 5,000 sentence pairs, which probably gains more from decay than a
-# large one would. The intervals speak for other seeds, and not for other settings.
+# The runs with wider models (prediction 6) are not complete. Most of this page rests on one small model on 5,000
+# sentence pairs, which probably gains more from decay than a large one would. The intervals speak for other seeds, and
+# not for other settings.
 #
 # **What to do.** Under weight decay, never read λ or a norm as progress. A metric without units, such as `mp_softrank`,
-# shows that training has begun to work, but not when to stop. Compare it only between models with the same optimiser
-# and initial scale, and do not call a model undertrained for its light tails until you know its optimiser.
+# shows that training has begun to work, but not when to stop. Compare it only between models with the same optimiser,
+# initial scale and learning rate, and do not call a model undertrained for its light tails until you know its
+# optimiser.
 
 # %% tags=["remove-cell"]
 if book.findings():
@@ -419,6 +506,70 @@ if book.findings():
     norm, guess, shape = within["all"][["log_norm", "init_scale", "mp_softrank"]]
     book.check(shape < norm < 0.03 - guess, "The norm is no better than the guess.")
 
+    ends = (
+        designs["equal steps"].groupby(["lr_factor", "samples"]).mean(numeric_only=True)
+    )
+    last_steps = equal.groupby("run")["step"].max()
+    book.check(last_steps.between(2400, 2600).all(), "All get about 2,500 steps.")
+    book.quote(".0f", longer, data_gain=np.ptp(ends[target][1]))
+    with_loss = stats.in_time(equal, ["hill_alpha", "step"], "val_loss")
+    with_loss = with_loss.groupby("samples").mean()
+    smallest, largest = with_loss.iloc[:2].mean(), with_loss.iloc[3:].mean()
+    book.check(largest["step"] > 0.95, "Their loss is still falling.")
+    stopped = stats.regret(equal, ["hill_alpha", "step"], target, among="epoch")
+    stopped = stopped["hill_alpha"] - stopped["step"]
+    book.check(stopped.groupby("samples").mean().min() > 2, "BLEU rises on all five.")
+    book.quote(".1f", longer, hill_lost=stopped.mean())
+    exact = equal.groupby(["lr_factor", "seed", "samples"]).apply(
+        lambda run: run[["exp_lambda", "log_norm", target]].apply(
+            lambda values: np.interp(range(2000, 2441), run["step"], values).mean()
+        )
+    )
+    exact = stats.correlations(
+        exact.reset_index(), ["exp_lambda", "log_norm"], target, ["lr_factor", "seed"]
+    ).mean()
+    book.check(abs(exact["exp_lambda"]) < 0.3, "Its success was the clock's.")
+    book.check(exact["log_norm"] > 0.9, "More data gives smaller weights.")
+    at_epochs, at_steps = by_size.values()
+    book.check(abs(at_steps["value"]["e_tpl_lambda"]) < 0.3, "The same goes for it.")
+    steadier = stats.in_slices(
+        designs["equal steps"], ["e_tpl_lambda_median"], target, "samples"
+    )
+    pure = at_steps["value"][["mp_softrank", "stable_rank", "hill_alpha"]]
+    book.check(np.ptp(pure) < 0.005 and pure.min() > 0.9, "All three score the same.")
+    by_doubling = (ends.loc[1] - ends.loc[0.5]).mean()
+    by_data = (ends.xs(12800, level="samples") - ends.xs(2000, level="samples")).mean()
+    reach = by_doubling / by_data
+    book.check(
+        0.9 < reach["mp_softrank"] < 1.1, "It moves as far as with all the data."
+    )
+    mixed = stats.pooled(designs["equal steps"], metrics, target, [])["value"]
+    book.check(
+        mixed.drop("hill_alpha").max() < 0.8 < mixed["hill_alpha"], "Only it holds up."
+    )
+    book.quote(".0f", longer, rate_norm=abs(reach["log_norm"]))
+    book.quote("+.1f", longer, rate_bleu=by_doubling[target])
+    book.quote(
+        source=longer,
+        hill_small=smallest["hill_alpha"],
+        clock_small=smallest["step"],
+        hill_large=largest["hill_alpha"],
+        lambda_epochs=at_epochs.loc["exp_lambda"],
+        lambda_steps=at_steps.loc["exp_lambda"],
+        lambda_exact=exact["exp_lambda"],
+        lambda_median=steadier.mean().iloc[0],
+        shape_steps=pure.min(),
+        norm_epochs=at_epochs.loc["log_norm"],
+        norm_steps=at_steps.loc["log_norm"],
+        softrank_both=mixed["mp_softrank"],
+        norm_both=mixed["log_norm"],
+        hill_both=mixed["hill_alpha"],
+    )
+    fifth = judged["steps_explain_sample_size"].findings.set_index("reading")["verdict"]
+    book.check(
+        list(fifth.index[fifth == "holds"]) == ["peak"], "It holds under one fit."
+    )
+
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())
     tie = slices.drop(strong.index).mean().diff().iloc[-1]
@@ -442,7 +593,8 @@ if book.findings():
 # %% [markdown]
 # ## Rerun it
 #
-# On [a study of your own](../book/manual/studies.md) that varies `weight_decay`, `optimizer` or `init_scale`:
+# On [a study of your own](../book/manual/studies.md) that varies `weight_decay`, `optimizer` or `init_scale`, or trades
+# `samples` against `epochs`:
 #
 # ```bash
 # papermill notebooks/interventions.ipynb out.ipynb -p study results -p extra mine.py -p output figures

@@ -10,9 +10,9 @@
 # # Can you tell how good a language model is from its weights alone?
 
 # %% [markdown] tags=["finding"]
-# **Mostly, no.** The weights show how long and in what way a model was trained, and that often goes with quality. But
-# on hundreds of small translation models, the published metrics did little or no better than guessing that more
-# training, data or width is better. When a higher learning rate began to do harm, they did not notice. With weight
+# **Mostly, no.** The weights show how long, on how much and in what way a model was trained, and that often goes with
+# quality. But on hundreds of small translation models, the published metrics did little or no better than guessing that
+# more training, data or width is better. When a higher learning rate began to do harm, they did not notice. With weight
 # decay the best of them ran backwards, and between two optimisers most preferred the one that translates worse. **To
 # choose between models, score them on held-out data.**
 
@@ -94,9 +94,10 @@ book.figure("summary", shown)
 #     runs that overfit.
 # * - choose with no data at all
 #   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
-#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, and strong weight decay reverses it.
+#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, but only as a clock: equal steps
+#     or strong decay reverse it.
 # * - describe a spectrum's shape
-#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions, optimiser and initial scale.
+#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and training settings.
 #     Rescaling the weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are
 #     no score of quality.
 # * - see which matrices a fine-tune or a conversion changed
@@ -138,8 +139,9 @@ book.figure("summary", shown)
 #    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink.
 # 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows slow training even under
 #    decay, at {glue:text}`softrank`, and [ranks the runs](interventions.ipynb#another-start) of three recipes out of
-#    four. Yet {term}`Muon` reaches a higher BLEU than Adam, with [lighter
-#    tails](interventions.ipynb#another-optimiser).
+#    four. [At equal steps](interventions.ipynb#more-data-in-the-same-number-of-steps) it picks the model that had more
+#    data, at {glue:text}`softrank_steps`, which λ cannot. Yet {term}`Muon` reaches a higher BLEU than Adam, with
+#    [lighter tails](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
@@ -160,7 +162,8 @@ book.figure("summary", shown)
 # of the paper's.
 
 # %% tags=["remove-input"]
-suite = ["main", "large-rates", "seeds", "thesis", "reference", "interventions"]
+suite = ["main", "large-rates", "seeds", "thesis", "reference"]
+suite += ["interventions", "equal-steps"]
 pretrained = genmetrics.load_pretrained()
 book.evidence(genmetrics.load_study(study or suite), pretrained)
 
@@ -196,6 +199,7 @@ if book.findings():
         larger_norm=rows.loc["epochs", "larger_norm"],
         decayed=rows.loc["epochs, with decay", "exp_lambda"],
         softrank=rows.loc["epochs, with decay", "mp_softrank"],
+        softrank_steps=rows.loc["data, equal steps", "mp_softrank"],
         past_best=rows.loc["rate, above the best", "exp_lambda"],
         rate_held_out=rows.loc["rate", "val_bleu"],
         rate_best=best["rate"],
@@ -206,7 +210,9 @@ if book.findings():
         np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005),
         "So does the norm.",
     )
-    book.check(score["larger_norm"]["epochs, with decay"] < -0.3, "Decay reverses it.")
+    reversed_by = score["larger_norm"][["epochs, with decay", "data, equal steps"]]
+    book.check(reversed_by.max() < -0.3, "Equal steps or decay reverse it.")
+    book.check(score["exp_lambda"]["data, equal steps"] < 0.2, "λ cannot.")
     shape = score.loc["optimiser", genmetrics.stats.family("shape")]
     book.check(
         shape.median() < -0.5 and (own.loc["optimiser"] < 0).mean() > 0.5,

@@ -32,7 +32,7 @@ from genmetrics import book, plots
 study = book.start("scorecard", output, study, metrics=metrics, extra=extra)
 runs = genmetrics.load_study(study or "main")
 target = book.target(target, runs)
-others = [] if study else [genmetrics.load_study("interventions")]
+others = [] if study else [genmetrics.load_study(["interventions", "equal-steps"])]
 book.evidence(runs, *others, genmetrics.load_pretrained())
 
 # %% [markdown]
@@ -87,8 +87,10 @@ book.figure("known", few)
 # towards the smaller start, which is mostly right. And a change of recipe can turn them round: `exp_lambda` [under
 # weight decay](interventions.ipynb), and all six between Adam and Muon.
 #
-# Two rows need care. More data also means more steps, since every run has 20 epochs. And the pretrained row rests on
-# [three short series](huggingface_series.ipynb), in which quality *is* the held-out loss.
+# In the row `data` every run has 20 epochs, so more data also means more steps. The next row [takes the steps
+# away](interventions.ipynb#more-data-in-the-same-number-of-steps): λ is left with nothing, `log_norm` changes sides,
+# and the other five hold. The pretrained row rests on [three short series](huggingface_series.ipynb), in which quality
+# *is* the held-out loss.
 
 # %% [markdown]
 # ## All of them
@@ -199,6 +201,13 @@ if book.findings():
     book.check(
         set(held_out.query("lead > 0.2").index) == {"rate", "decay", "initial scale"},
         "Three settings leave room.",
+    )
+    left = grid["data, equal steps"]
+    book.check(
+        left["exp_lambda"] < 0 < -grid["data"]["log_norm"] * left["log_norm"]
+        and (left - grid["data"])[[*known, "stable_rank"]].drop("exp_lambda").min()
+        > -0.1,
+        "At equal steps the other five hold.",
     )
     spectral = scores["lead"]["log_spectral_norm", "initial scale"]
     book.check(

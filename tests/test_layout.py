@@ -62,12 +62,12 @@ def test_every_public_name_is_in_the_manual():
 
 def test_the_readmes_findings_are_the_datas():
     findings = (ROOT / "README.md").read_text().split("## What we find")[1].split("##")[0]
-    card = genmetrics.scorecard(metrics="exp_lambda").set_index(["situation", "metric"])
+    card = genmetrics.scorecard(metrics="exp_lambda,mp_softrank").set_index(["situation", "metric"])
     quoted = [("epochs", "exp_lambda"), ("epochs", "guess"), ("epochs, with decay", "exp_lambda")]
     quoted += [("rate, above the best", "exp_lambda"), ("rate, above the best", "val_bleu")]
-    values = card["correlation"][quoted]
+    values = card["correlation"][[*quoted, ("data, equal steps", "mp_softrank")]]
     assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
-    for name in "main", "interventions":
+    for name in "main", "interventions", "equal-steps":
         assert f" {genmetrics.load_study(name)['run'].nunique()} " in findings
     drawn = pd.read_csv(ROOT / "book/static/summary.csv", index_col="situation")["exp_lambda"]
     now = card["correlation"].xs("exp_lambda", level="metric")[drawn.index]

@@ -15,7 +15,7 @@ from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
 from genmetrics.spectra.fits import fit_tail
 from genmetrics.spectra.likelihood import truncation_p_value
 from genmetrics.spectra.randomness import noise_eigenvalues
-from genmetrics.stats.runs import at_equal_steps, with_every_seed
+from genmetrics.stats.runs import at_equal_steps
 from genmetrics.stats.series import bert_grid
 from genmetrics.studies.loading import Studies, load_spectra, load_study, progress, study_names
 
@@ -30,7 +30,6 @@ STUDIES = {
     "scale": ["scale"],
 }
 DERIVED = {"usual_rates": "main", "likelihood_ratios": "main", "interventions_spectra": "interventions"}
-OVER_SEEDS = ("interventions", "equal_steps")  # their intervals resample the seeds
 TESTED_MATRICES = 400
 BERT_DEVIATION = 0.02  # of its initial weights
 
@@ -62,7 +61,7 @@ class Evidence:
             runs = load_study(studies, self.extra)
             if not (runs["status"] == "complete").any():
                 raise InputError(f"Every run of {runs.attrs['study']} diverged, so there is nothing to compare.")
-            self.loaded[repr(studies)] = with_every_seed(runs) if name in OVER_SEEDS and not self.study else runs
+            self.loaded[repr(studies)] = runs
         runs = self.loaded[repr(studies)]
         return at_equal_steps(runs) if name == "equal_steps" else runs
 

@@ -52,10 +52,7 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
     ):
         yield sliced(title, side, "lr_factor", beside("lr_factor"))
     yield sliced("data", final, "samples", beside("samples"))
-    if evidence.study or evidence.is_complete("equal_steps"):
-        yield sliced(
-            "data, equal steps", final_values(evidence.table("equal_steps")).assign(epochs=0), "samples", SEEDS
-        )
+    yield sliced("data, equal steps", final_values(evidence.table("equal_steps")).assign(epochs=0), "samples", SEEDS)
     yield sliced("width", final, "width", GRID)
     yield sliced("depth", final, "depth", GRID)
     final = final_values(intervened)

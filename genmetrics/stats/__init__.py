@@ -5,6 +5,7 @@ from genmetrics.stats.intervals import Estimate, mean, summary
 from genmetrics.stats.ranking import in_groups, rank_metrics
 from genmetrics.stats.runs import (
     around_peak,
+    at_equal_steps,
     family,
     final_values,
     in_slices,
@@ -23,6 +24,7 @@ from genmetrics.tables.results import read_results
 __all__ = [
     "Estimate",
     "around_peak",
+    "at_equal_steps",
     "correlations",
     "family",
     "final_values",

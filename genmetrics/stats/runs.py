@@ -45,14 +45,12 @@ def at_commonest(table: pd.DataFrame, setting: str) -> pd.DataFrame:
     return table[table[setting].isin(table[setting].mode()[:1])]
 
 
-def with_every_seed(runs: pd.DataFrame) -> pd.DataFrame:
-    """The settings that have been run with all the seeds. In an unfinished study, seeds then differ by chance alone."""
-    return runs[runs.groupby(others("seed"))["seed"].transform("nunique") == runs["seed"].nunique()]
-
-
 def at_equal_steps(runs: pd.DataFrame) -> pd.DataFrame:
     """The runs in sets of three or more sample sizes that agree in their last step, to a tenth, and in all settings but
-    the epochs. Where a study has several such sets for those settings, the largest counts."""
+    the epochs. Where a study has several such sets for those settings, the largest counts.
+
+    A slice holds the epochs fixed, so give their final values `.assign(epochs=0)` before `in_slices`.
+    """
     last, chosen = runs[runs["epoch"] == runs["epochs"]], []
     for _, group in last.groupby([name for name in others("samples") if name != "epochs"]):
         near = (group[(group["step"] / step).between(0.9, 1.1)].drop_duplicates("samples") for step in group["step"])

@@ -4,7 +4,7 @@ import pytest
 
 import genmetrics
 from genmetrics.claims import standing
-from genmetrics.stats.runs import at_equal_steps, with_every_seed
+from genmetrics.stats.runs import at_equal_steps
 from genmetrics.studies.design import Settings
 
 
@@ -69,9 +69,3 @@ def test_a_setting_with_two_values_gets_its_row():
 def test_a_readers_study_needs_an_interval_for_a_verdict():
     (verdict,) = genmetrics.claims.judge("size_leads_at_every_width", "reference").values()
     assert (verdict.verdict, verdict.remarks) == ("inconclusive", ["the study lacks runs for it"])
-
-
-def test_an_unfinished_study_counts_the_settings_that_have_every_seed():
-    stored = [(0, 1), (1, 1), (0, 2), (1, 2), (0, 3)]
-    runs = pd.DataFrame([Settings(seed=seed, init_scale=scale).model_dump() for seed, scale in stored] * 2)
-    assert list(with_every_seed(runs)["init_scale"]) == [1, 1, 2, 2] * 2

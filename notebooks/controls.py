@@ -162,7 +162,8 @@ book.figure("partial", found)
 # for it: `exp_lambda` keeps {glue:text}`partial_lambda` and `mp_softrank` {glue:text}`partial_softrank`. Beware of a
 # test on one architecture, for the latter ranges from {glue:text}`partial_low` to {glue:text}`partial_high` among our
 # nine. The number of steps keeps {glue:text}`partial_step`: across these runs the norm mostly reflects the rate, so
-# holding it fixed leaves the amount of data to be known.
+# holding it fixed leaves the amount of data to be known. [With the rate and the steps
+# fixed](interventions.ipynb#more-data-in-the-same-number-of-steps), some shape metrics do see that amount.
 
 # %% [markdown]
 # ## What noise scores

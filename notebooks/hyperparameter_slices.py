@@ -117,7 +117,7 @@ book.figure("samples", by_samples)
 # scores {glue:text}`samples_guess`, and so does `larger_norm`. Twenty epochs are {glue:text}`fewest_steps` steps on our
 # smallest sample and {glue:text}`most_steps` on our largest, so this could be the clock of [the last
 # chapter](time_wise.ipynb) again. [Runs of equal length](interventions.ipynb#more-data-in-the-same-number-of-steps)
-# show that for λ and the norm it is, and that the metrics of pure shape see the data itself.
+# show that for λ and the norm it is, and that three shape metrics see more than the clock.
 
 # %% [markdown]
 # In a generalization bound a scale metric $v$ appears as $\sqrt{v/m}$, where $m$ is the number of training pairs

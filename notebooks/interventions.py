@@ -10,18 +10,19 @@
 # # What if we train differently?
 
 # %% [markdown] tags=["finding"]
-# **Add weight decay, and the paper's best metric runs backwards.** In these runs `exp_lambda` follows training at
-# {glue:text}`plain` without decay. With decays of 0.1, 0.3 and 1 it scores {glue:text}`weak`, {glue:text}`medium` and
-# {glue:text}`strong`, although the models are better: it was following the norm all along. The metrics of pure shape
-# see more than that. Decay does not reverse them, and of two models that took the same steps they pick the one that had
-# more data. But the best of them runs backwards on models that began with small weights, and it prefers Adam to the
-# optimiser Muon, which reaches a higher BLEU.
+# **Add weight decay, and the paper's best metric runs backwards.** Without decay, `exp_lambda` has a rank correlation
+# of {glue:text}`plain` with BLEU over the epochs of these runs. With decays of 0.1, 0.3 and 1 it scores
+# {glue:text}`weak`, {glue:text}`medium` and {glue:text}`strong`, although the models are better: it was following the
+# norm all along. A few metrics of *pure shape*, which ignore the size of the weights, see more. Decay does not reverse
+# them, and of two models that took the same steps they pick the one that had more data. But they tell you no more than
+# the settings do, and they prefer Adam to the optimiser Muon, which reaches a higher BLEU.
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
 # quality, and [](controls.ipynb) made us suspect that λ is one. To be sure, we must break the link: train models that
-# improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Neither
-# paper trained with it, and most real language models are.
+# improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Most
+# real language models use it, and neither paper did. After that we change the optimiser, the initial weights and the
+# number of steps, each with three seeds.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -43,15 +44,15 @@ runs = stored[stored["init_scale"] == stored["init_scale"].mode()[0]]
 usual = [*stats.family("shape"), "hill_alpha", "exp_lambda_scaled"]
 usual += [*stats.family("hybrid"), *stats.family("scale")]
 metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
-longer = genmetrics.load_study("equal-steps", extra) if study is None else stored
-book.evidence(*([stored] if study else [stored, longer]))
+others = [] if study else [genmetrics.load_study(["equal-steps", "seeds", "thesis"])]
+book.evidence(stored, *others)
 
 # %% [markdown]
 # ## One picture
 #
 # {term}`Weight decay` pulls every matrix a little towards zero at each step. We apply it as AdamW does, at four
-# strengths. A strength of 0.1 is common in practice. Our runs have under 2,000 steps, so they need a larger one to feel
-# the pull that a long run does. For now, all start from the usual initial weights.
+# strengths. A strength of 0.1 is common in practice. These runs have under 2,000 steps, so they need a larger one to
+# feel the pull that a long run does. For now, all start from the usual initial weights.
 
 # %%
 rates = sorted(runs["lr_factor"].unique())
@@ -80,7 +81,7 @@ book.figure("picture", shown[["run", "weight_decay", "epoch", *views]])
 # makes the {term}`tail` heavier.
 
 # %% [markdown]
-# ## Every metric, with decay and without
+# ## The other metrics, with decay and without
 #
 # As in [](time_wise.ipynb), we take each metric's {term}`signed correlation` with quality over the epochs of a run, now
 # at three gentle {term}`rate factors <rate factor>`: 0.25, 0.5 and 1. The row `step` is the clock: a later step is
@@ -110,8 +111,8 @@ book.figure("in-time", rho)
 # stands out of the noise, points the right way in every column, at {glue:text}`softrank_worst` or more. Something in
 # the shape does follow training, whatever the norm does. But it mostly sees the early gains of slow training. At the
 # highest of the three rates it scores {glue:text}`softrank_fast`, over the last ten epochs {glue:text}`softrank_late`,
-# and stopping at its lowest value loses {glue:text}`softrank_lost` BLEU against running on. The clock beats every shape
-# metric in every column.
+# and stopping at its lowest value loses {glue:text}`softrank_lost` BLEU against running on. `hill_alpha` is at chance
+# under Muon with little decay, and the clock beats every shape metric in every column.
 
 # %% [markdown]
 # ## Is a heavier tail a better model?
@@ -134,27 +135,20 @@ book.figure("final", final[[*settings, "hill_alpha", target]])
 # in learning rate and seed.
 
 # %%
-across = stats.in_slices(
-    final, [*metrics, "weight_decay", "val_bleu"], target, "weight_decay"
-)
-scores = stats.summary(across.rename(columns={"weight_decay": "guess"}), ["seed"])
-plots.intervals(scores, "signed correlation with quality, across decays")
-book.figure("across", scores)
-
-# %% [markdown] tags=["caption"]
-# **Across decays no metric beats "more decay is better".** The mean correlation among runs that
-# differ in their decay alone, with 95% intervals over the seeds. The guess is that more decay is better.
+doses = final.groupby(["optimizer", "weight_decay"])
+doses = doses[[target, "hill_alpha", "pl_alpha"]].mean()
+book.table("doses", doses, ".2f")
 
 # %% [markdown] tags=["finding"]
 # Under Adam, the first doses of decay make the tail heavier and the model better, as the theory of heavy tails would
 # have it ({numref}`interventions-final`). The last step, from 0.3 to 1, makes the tail much heavier still and changes
-# BLEU by {glue:text}`last_dose_ci`. The theory has an answer, since it expects another regime below an exponent of 2,
-# though by the paper's own `pl_alpha` these runs are still above that. Under Muon too, the strongest decay gives the
-# heaviest tails and the best models. But at each weaker decay the points slope *upwards*: a higher rate gives a lighter
-# tail and a better model.
+# BLEU by {glue:text}`last_dose_ci`. The theory can allow for that, since it takes an exponent below 2 for a sign of
+# overtraining, though by the paper's own `pl_alpha` these runs are still above 2. Under Muon too, the strongest decay
+# gives the heaviest tails and the best models. But at each weaker decay the points slope *upwards*: a higher rate gives
+# a lighter tail and a better model.
 #
-# In {numref}`interventions-across` many metrics merely count the decay, and so tie with the guess at
-# {glue:text}`guess`. The paper's fits to the tail do worse, and both λ metrics rank the models backwards.
+# Between runs that differ in decay alone, no metric beats the guess that more decay is better, and both λ metrics are
+# backwards. [](scorecard.ipynb) has that comparison.
 
 # %% [markdown]
 # ## Another optimiser
@@ -188,14 +182,18 @@ book.figure("spectra", profiles.groupby(["decay", "weights", "rank"]).mean())
 # Each run with Muon has a twin with Adam: the same initial weights, batches, rate and decay. So we can subtract.
 # Neither optimiser was tuned beyond those three rates.
 
+
 # %%
+def gain(final, setting, columns):
+    """Each run with the setting's highest value, less its twin with the lowest."""
+    rows = final.set_index(stats.others(setting))
+    low, high = (rows[setting] == end for end in rows[setting].agg(["min", "max"]))
+    return (rows.loc[high & ~low, columns] - rows.loc[low, columns]).dropna()
+
+
 shape = ["hill_alpha", "pl_alpha", "pl_alpha_textbook", "stable_rank", "mp_softrank"]
 columns = list(dict.fromkeys([target, "val_bleu", "val_loss", *shape, "log_norm"]))
-twins = final.set_index(stats.others("optimizer"))
-muon, adam = (
-    twins.loc[twins["optimizer"] == name, columns] for name in ("muon", "adam")
-)
-gained = (muon - adam).dropna()
+gained = gain(final, "optimizer", columns)
 change = stats.summary(gained, ["seed"], (-np.inf, np.inf))
 change = change.loc[columns, ["value", "low", "high"]]
 book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
@@ -203,9 +201,9 @@ book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 # %% [markdown] tags=["finding"]
 # Muon gains {glue:text}`muon_bleu_ci` BLEU, and wins {glue:text}`muon_wins` of the pairs. It is no better by the
 # validation loss, so the gain is a modest one. But the shape metrics do not call it a draw. `hill_alpha`, `pl_alpha`,
-# the stable rank and `mp_softrank` are all larger, which is meant to be worse, and `mp_softrank` prefers Adam in
-# every pair. A model can learn to translate while its attention matrices keep almost the spectrum of noise
-# ({numref}`interventions-spectra`).
+# the stable rank and `mp_softrank` are all larger, which is meant to be worse, and `mp_softrank` prefers Adam in every
+# pair. Under either optimiser, a model can learn to translate while its attention matrices keep almost the spectrum of
+# noise ({numref}`interventions-spectra`).
 #
 # The exception is α under the [`textbook` fit](spectra.ipynb#the-choices-behind-a-number), which is smaller for Muon.
 # That is little comfort: it is smaller still, at {glue:text}`textbook_noise`, for untrained weights.
@@ -215,7 +213,8 @@ book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 #
 # Is it the decay that turns λ round, or the shrinking? We train every Adam run twice more, from initial matrices 0.3
 # times and twice as large. From the small start the weights grow in spite of the decay, and from the large one even a
-# weak decay shrinks them. From here on, all the runs count.
+# weak decay shrinks them. So far we used the usual start alone. From here on all three count, as they do on the first
+# page and in the scorecard.
 
 # %%
 both, growth = ["exp_lambda", "mp_softrank"], "change in log_norm"
@@ -234,14 +233,19 @@ book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
 # metric follows its quality, against the change in its `log_norm` from the first epoch to the last.
 
 # %% [markdown] tags=["finding"]
-# It is the shrinking ({numref}`interventions-growth`). Over all the runs with decay, `exp_lambda` scores
+# It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores
 # {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in those whose norm falls and {glue:text}`grown` in
 # those whose norm rises. With slight growth it can go either way.
 #
-# The right panel holds a warning for `mp_softrank`. From the small start and at the highest rate it too runs backwards,
-# at {glue:text}`softrank_small`: it is lowest early on, and then rises while the model improves.
+# The right panel holds a warning for `mp_softrank`. Its lowest points are from the small start at the highest rate,
+# where it too runs backwards, at {glue:text}`softrank_small`: it is lowest early on, and then rises while the model
+# improves.
+
+# %% [markdown]
+# ## Can the weights spot a bad model?
 #
-# The start also gives us what the study has lacked so far, some bad models. Can the weights pick them out?
+# The large start gives us what the study has lacked so far, some bad models. Call an optimiser with an initial scale a
+# *recipe*. Here are all the finished models of our four.
 
 # %%
 models = stats.final_values(stored)
@@ -252,31 +256,30 @@ for ax, name in zip(plots.panels(4, sharey=True), four, strict=True):
 book.figure("recipes", models[[*settings, "init_scale", *four, target]])
 
 # %% [markdown] tags=["caption"]
-# **Under Adam a spectrum close to noise marks a bad model, but each recipe has its own curve.** Final quality against
-# four metrics, for each recipe, which is an optimiser and an initial scale. Each point is a run. For all four, smaller
-# is meant to be better.
+# **Under Adam the worst models have the lightest tails, but Muon's good ones have them too.** Final quality against
+# four metrics, for each recipe. Each point is a run. For all four, smaller is meant to be better.
 
 # %% [markdown]
 # Here is the signed correlation with quality within each recipe, where only the rate, the decay and the seed differ,
-# and over all the runs. The row `init_scale` is the guess that a larger start is better.
+# and over all the runs. The `guess` is that more decay and a higher rate are better, and the row `init_scale` that a
+# larger start is.
 
 # %%
-rivals = [*four, "pl_alpha", "init_scale", "val_bleu"]
+models["guess"] = -models[["weight_decay", "lr_factor"]].rank().sum(axis=1)
+rivals = [*four, "pl_alpha", "guess", "init_scale", "val_bleu"]
 within = stats.correlations(models, rivals, target, by="recipe").T
 within["all"] = stats.pooled(models, rivals, target, clusters=[])["value"]
 book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), ".2f")
 
 # %% [markdown] tags=["finding"]
-# Here heavy tails earn their keep. The bad models of {numref}`interventions-recipes` all began with
-# large weights, and end with spectra close to noise. `mp_softrank` ranks the runs from that start at
-# {glue:text}`rank_large`, with no data at all. It ranks Muon's at {glue:text}`rank_muon`, and Adam's usual ones at
-# {glue:text}`rank_usual`.
+# They can. The bad models of {numref}`interventions-recipes` all began with large weights, and training hardly moved
+# their spectra. `mp_softrank` ranks the runs from that start at {glue:text}`rank_large`, from the weights alone. That
+# is worth having if you were not told the settings. If you were, the guess does as well, in every recipe.
 #
-# But each recipe has a curve of its own. From the small start the tails are heavy enough already, and the heaviest
-# belong to the worse models: the metric scores {glue:text}`rank_small`. Muon's spectra are as close to noise as those
-# of Adam's worst runs, and it translates well. (We did not run it from the large start.) So over all the runs
-# `mp_softrank` scores only {glue:text}`rank_all`. The plain norm does better, but no better than guessing that the
-# smaller start wins. And `exp_lambda` likes the bad models best.
+# And the success does not travel. From the small start the tails are heavy enough already, and the heaviest belong to
+# the worse models. Muon's spectra are as close to noise as those of Adam's worst runs, and it translates well. (We did
+# not run it from the large start.) So over all the runs `mp_softrank` scores only {glue:text}`rank_all`. The plain norm
+# does better, but no better than guessing that the smaller start wins. And `exp_lambda` likes the bad models best.
 
 # %% [markdown]
 # ## More data, in the same number of steps
@@ -287,6 +290,7 @@ book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), "
 # down to 10 of the largest. We are back with Adam, the usual start and no decay.
 
 # %%
+longer = genmetrics.load_study(study or "equal-steps", extra)
 equal = stats.trained(stats.at_equal_steps(longer))
 fast = equal[equal["lr_factor"] == equal["lr_factor"].max()]
 curves = [target, "val_loss", "exp_lambda", "hill_alpha"]
@@ -299,67 +303,96 @@ no_runs = "No three sample sizes of this study end at the same step."
 book.figure("steps", means, no_runs)
 
 # %% [markdown] tags=["caption"]
-# **λ sees only the step, and `hill_alpha` sees the data.** Two scores on held-out data and two metrics against the
-# step, at the higher of two learning rates. A line is the mean over the seeds.
+# **λ follows the step, and `hill_alpha` tells the five samples apart.** Two scores on held-out data and two metrics
+# against the step, at the higher of two learning rates. A line is the mean over the seeds.
 
 # %% [markdown] tags=["finding"]
-# The models of {numref}`interventions-steps` end {glue:text}`data_gain` BLEU apart, and λ draws one curve for all five.
-# But look at `hill_alpha`. With no data at all, it draws nearly the picture of the validation loss. The more data, the
-# heavier the tail, and once a model starts to memorise a small sample its tail grows lighter again.
-#
-# So has it found overfitting? Partly. On the two smallest samples, where the loss does turn upwards, it follows that
-# loss through training at {glue:text}`hill_small`, and the clock scores {glue:text}`clock_small`. But it also turns on
-# the two largest samples, while their loss is still falling, and there it scores {glue:text}`hill_large`. And BLEU
-# rises on all five long after the turn: stopping at the lowest `hill_alpha` loses {glue:text}`hill_lost` BLEU against
-# running on.
+# The models of {numref}`interventions-steps` end {glue:text}`data_gain` BLEU apart. Their norms grow almost alike, so λ
+# draws one curve for all five. But look at `hill_alpha`. From the weights alone, it draws nearly the picture of the
+# validation loss. The more data, the heavier the tail, and as a model starts to memorise its sample the tail grows
+# lighter again.
 
 # %% [markdown]
-# Now rank the five finished models of each rate and seed. For comparison we take runs of 20 epochs each, at the same
-# two rates.
+# Has it found overfitting? For each sample size, here is how well it and the clock follow the validation loss through
+# training, and the quality that is lost, against running on, by stopping where it or that loss is lowest.
 
 # %%
-twenty = stats.final_values(genmetrics.load_study(study or "seeds", extra))
-designs = {
-    "equal epochs": twenty[twenty["lr_factor"].isin(equal["lr_factor"])],
-    "equal steps": stats.final_values(equal).assign(epochs=0),  # slices may mix epochs
-}
-by_size = {
-    name: stats.summary(
-        stats.in_slices(rows, [*metrics, "samples"], target, "samples"), ["seed"]
-    )
-    for name, rows in designs.items()
-}
-for ax, table in zip(plots.panels(by_size, sharey=True), by_size.values(), strict=True):
-    plots.intervals(
-        table, "signed correlation with quality, across sample sizes", ax=ax
-    )
-book.figure(
-    "sizes",
-    {name: table.dropna(subset="value") for name, table in by_size.items()},
-    no_runs,
+with_loss = stats.in_time(equal, ["hill_alpha", "step"], "val_loss")
+stopped = stats.regret(equal, ["hill_alpha", "val_loss", "step"], target, among="epoch")
+stopped = stopped.sub(stopped.pop("step"), axis=0)
+alarm = pd.concat(
+    [
+        with_loss.groupby("samples").mean(),
+        stopped.groupby("samples").mean().add_prefix("lost by "),
+    ],
+    axis=1,
 )
-
-# %% [markdown] tags=["caption"]
-# **At equal steps λ loses its lead, pure shape keeps it, and the norm changes sides.** The mean correlation among runs
-# that differ in their amount of data, with 95% intervals over the seeds. The row `samples` is the guess that more data
-# is better.
+book.table("overfitting", alarm, ".2f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# In {numref}`interventions-sizes`, `exp_lambda` drops from {glue:text}`lambda_epochs` to {glue:text}`lambda_steps_ci`.
-# Do not trust the minus sign. A final value is the mean of three epochs, which reach further back in a large sample,
-# and read off at exactly the same steps λ scores {glue:text}`lambda_exact`. Its success with data was the clock's. The
-# same goes for `e_tpl_lambda`, unless its tail is [started at the median](spectra.ipynb#the-choices-behind-a-number),
-# which leaves it {glue:text}`lambda_median`.
-#
-# We expected that of the other shape metrics too, and we were wrong. `mp_softrank`, the stable rank and `hill_alpha`
-# all score {glue:text}`shape_steps`, so they do see something that training time does not explain. So does `log_norm`,
-# which goes from {glue:text}`norm_epochs` to {glue:text}`norm_steps`: at equal steps, the model with more data has
-# slightly *smaller* weights, as classical theory says that it should.
-#
-# The catch is the size of the signal. Doubling the learning rate changes BLEU by {glue:text}`rate_bleu` here, yet moves
-# `mp_softrank` about as far as all the extra data does, and `log_norm` {glue:text}`rate_norm` times as far. With both
-# rates together, they score {glue:text}`softrank_both` and {glue:text}`norm_both`. Only `hill_alpha` holds up, at
-# {glue:text}`hill_both`.
+# It has, in part. On the two smallest samples, whose loss clearly turns upwards, `hill_alpha` follows it and the clock
+# cannot. But it also turns on the two largest, whose loss is still falling. And it is no rule for stopping: BLEU goes
+# on rising long after the turn, on every sample.
+
+# %% [markdown]
+# Now rank the five models of each rate and seed, beside runs of 20 epochs at the same two rates. We take the last epoch
+# alone, since our usual mean of three would reach further back in a large sample.
+
+# %%
+twenty = stats.trained(genmetrics.load_study(study or "seeds", extra))
+twenty = twenty[twenty["lr_factor"].isin(equal["lr_factor"])]
+last = "epoch == epochs and status == 'complete'"
+even = equal.query(last).assign(epochs=0)  # so that a slice may mix epochs
+designs = {"equal epochs": twenty.query(last), "equal steps": even}
+by_size = {}
+for ax, (name, rows) in zip(plots.panels(designs, sharey=True), designs.items()):
+    found = stats.in_slices(rows, [*metrics, "samples"], target, "samples")
+    by_size[name] = stats.summary(found, ["seed"]).dropna(subset="value")
+    plots.intervals(by_size[name], "signed correlation, across sample sizes", ax=ax)
+book.figure("sizes", by_size, no_runs)
+
+# %% [markdown] tags=["caption"]
+# **At equal steps λ falls to chance, three shape metrics stay near perfect, and `log_norm` changes sides.** The mean
+# correlation with quality among runs that differ in their amount of data, with 95% intervals over the seeds. The row
+# `samples` is the guess that more data is better.
+
+# %% [markdown] tags=["finding"]
+# In {numref}`interventions-sizes`, `exp_lambda` drops from {glue:text}`lambda_epochs` to {glue:text}`lambda_steps`, and
+# varies wildly between seeds. Its success with data was mostly the clock's, though a [steadier
+# fit](spectra.ipynb#the-choices-behind-a-number) keeps some of it. We expected the same of the whole family. But
+# `mp_softrank`, the stable rank and `hill_alpha` all score {glue:text}`shape_steps`, so they see something that
+# training time does not explain. The papers' own exponents are too noisy to tell. The model with more data also has
+# slightly *smaller* weights, though its largest eigenvalues are larger.
+
+# %%
+corners = even[even["samples"].isin([even["samples"].min(), even["samples"].max()])]
+corners = corners.groupby(["lr_factor", "samples"])
+corners = corners[[target, "mp_softrank", "hill_alpha"]].mean()
+book.table("corners", corners, ".2f", no_runs)
+
+# %% [markdown] tags=["finding"]
+# This table has the catch. Doubling the learning rate hardly changes BLEU here, yet it moves `mp_softrank`
+# about as far as all the extra data does. When the runs of both rates are ranked together, it scores
+# {glue:text}`softrank_both`. `hill_alpha` feels the rate less and keeps {glue:text}`hill_both`, but we noticed that
+# after the fact.
+
+# %% [markdown]
+# Is it the data that they see, or the memorising? A small sample is also seen more often. Dropout hinders memorising
+# with the same data and steps, and our runs of [the thesis's design](time_wise.ipynb#the-thesiss-version) come in twins
+# with it and without.
+
+# %%
+thesis = stats.final_values(genmetrics.load_study(study or "thesis"))
+watched = ["train_bleu", target, "hill_alpha", "mp_softrank", "pl_alpha", "exp_lambda"]
+effect = gain(thesis, "dropout", list(dict.fromkeys(watched)))
+effects = {"change with dropout": effect.mean(), "share that fall": effect.lt(0).mean()}
+book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
+
+# %% [markdown] tags=["finding"]
+# In all {glue:text}`twins` pairs, dropout lowers BLEU on the training pairs, raises it on the test pairs, and lowers
+# `hill_alpha` and `mp_softrank`, just as more data does. So a light tail late in training may be the mark of
+# memorising. That is the best case for heavy tails in this book, and λ has no part in it: it mostly prefers the twin
+# that memorised.
 
 # %% [markdown]
 # ## A metric of our own
@@ -403,19 +436,22 @@ book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
 # So far the first three predictions hold. The seventh, our candidate, does not: it beats only the reverse of the guess.
-# Prediction 3 matters most for practice: where decay cost a run half a point of BLEU or more, its tail still grew
-# heavier. That happened in only {glue:text}`harmed` runs, all from the small start. Prediction 4 is split by the
-# `textbook` fit. Prediction 5 holds under the papers' own fit, where λ drags the family down, and is open under the
-# other two.
+# Prediction 3 says that a heavier tail is no proof of a better model, but its second half rests on the
+# {glue:text}`harmed` runs that lost half a point of BLEU to their twin without decay, all from the small start.
+# Predictions 4 and 5 depend on how the tail is fitted. The runs with wider models, for prediction 6, are not complete.
+
+# %% [markdown] tags=["finding"]
+# ## What to do
 #
-# The runs with wider models (prediction 6) are not complete. Most of this page rests on one small model on 5,000
-# sentence pairs, which probably gains more from decay than a large one would. The intervals speak for other seeds, and
-# not for other settings.
+# - Under weight decay, never read λ or a norm as progress.
+# - To watch a run, log `mp_softrank`, which shows that training has begun to work, and `hill_alpha`, which turns
+#   upwards as a model memorises, or before. Neither says when to stop.
+# - Between models of one size and recipe, a heavier tail mostly means more data, dropout, decay or learning rate. It
+#   does not say whether more was better.
+# - Do not call a model undertrained for its light tails until you know its optimiser.
 #
-# **What to do.** Under weight decay, never read λ or a norm as progress. A metric without units, such as `mp_softrank`,
-# shows that training has begun to work, but not when to stop. Compare it only between models with the same optimiser,
-# initial scale and learning rate, and do not call a model undertrained for its light tails until you know its
-# optimiser.
+# This rests on a small model and little data, which probably gain more from decay than large ones would. The intervals
+# speak for other seeds, and not for other settings.
 
 # %% tags=["remove-cell"]
 if book.findings():
@@ -425,15 +461,18 @@ if book.findings():
         norm_plain=mean["log_norm"][0],
         norm_decayed=mean["log_norm"][1],
         softrank_worst=np.floor(100 * by_decay.loc["mp_softrank"].min()) / 100,
-        guess=scores.loc["guess"],
     )
-    book.check(runs["step"].max() < 2000, "Our runs have under 2,000 steps.")
+    book.check(runs["step"].max() < 2000, "These runs have under 2,000 steps.")
     flips = by_decay.loc[["exp_lambda", "e_tpl_lambda", "log_norm"]]
     book.check((flips["adam\n0"] * flips["adam\n1"] < -0.3).all(), "They turn round.")
     steady = by_decay.index.drop(["step", "val_loss"])[0]
     book.check(steady == "mp_softrank", "mp_softrank is right in every column.")
     best_shape = by_decay.loc[stats.family("shape")].max()
     book.check((by_decay.loc["step"] > best_shape).all(), "The clock does better.")
+    book.check(
+        by_decay.loc["hill_alpha", ["muon\n0", "muon\n0.1"]].abs().max() < 0.2,
+        "It is at chance under Muon.",
+    )
     late = stats.in_time(runs.query("epoch > 10"), ["mp_softrank"], target)
     lost = stats.regret(
         stats.trained(runs), ["mp_softrank", "step"], target, among="epoch"
@@ -449,33 +488,19 @@ if book.findings():
     curve = shown.query("weight_decay == 1").groupby("epoch")["exp_lambda"].mean()
     book.check(curve.idxmin() <= 2, "It would have been stopped in its first epochs.")
 
-    doses = sides["adam"].set_index(stats.others("weight_decay"))
-    doses = doses[["weight_decay", target, "hill_alpha", "pl_alpha"]].pivot(
-        columns="weight_decay"
-    )
-    last_dose = stats.mean(doses[target][1] - doses[target][0.3], ["seed"])
-    book.quote("+.1f", last_dose=last_dose)
-    dose = doses.mean()
-    book.check(
-        dose["hill_alpha"].is_monotonic_decreasing
-        and dose[target].iloc[:3].is_monotonic_increasing
-        and last_dose.value < 0,
-        "The first doses make the tail heavier and the model better.",
-    )
+    last_dose = gain(sides["adam"].query("weight_decay >= 0.3"), "weight_decay", target)
+    book.quote("+.1f", last_dose=stats.mean(last_dose, ["seed"]))
+    dose = doses.loc["adam"]
+    book.check(dose["hill_alpha"].is_monotonic_decreasing, "The tail grows heavier.")
+    book.check(dose[target].idxmax() == 0.3, "The first doses make the model better.")
     book.check(dose["hill_alpha"][1] < 2 < dose["pl_alpha"][1], "α is still above 2.")
     slope = stats.correlations(sides["muon"], "hill_alpha", target, "weight_decay")
     book.check(slope["hill_alpha"].drop(1).max() < -0.5, "Muon's points slope upwards.")
-    lead = scores["value"][metrics] - scores["value"]["guess"]
-    book.check(
-        lead.max() < 0.03 and (lead > -0.03).sum() > 5, "Many tie with the guess."
-    )
-    fits = lead.filter(regex="^(pl|e_tpl|exp)_")
-    book.check(
-        fits.max() < -0.05
-        and fits["exp_lambda"] < -1.5
-        and fits["e_tpl_lambda"] < -1.5,
-        "The fits do worse.",
-    )
+    across = stats.in_slices(
+        final, [*metrics, "weight_decay"], target, "weight_decay"
+    ).mean()
+    book.check(across.max() < across["weight_decay"] + 0.03, "None beats the guess.")
+    book.check(across[["exp_lambda", "e_tpl_lambda"]].max() < -0.5, "λ is backwards.")
 
     book.quote(".1f", muon_bleu=stats.mean(gained[target], ["seed"]))
     book.quote(".0%", muon_wins=(gained[target] > 0).mean())
@@ -487,7 +512,8 @@ if book.findings():
     noise = runs.query("epoch == 0")["pl_alpha_textbook"].mean()
     book.quote(".1f", textbook_noise=noise)
     book.check(
-        noise < muon["pl_alpha_textbook"].mean() < adam["pl_alpha_textbook"].mean(),
+        noise < sides["muon"]["pl_alpha_textbook"].mean()
+        and gained["pl_alpha_textbook"].mean() < 0,
         "It is smaller for Muon, and smaller still for noise.",
     )
     with_decay = followed.query("weight_decay > 0")
@@ -497,78 +523,55 @@ if book.findings():
     small = followed.query("init_scale == 0.3 and lr_factor == 1")["mp_softrank"]
     book.quote(softrank_small=small.mean())
     book.check(small.max() < 0, "It too runs backwards.")
-    keys = ["rank_small", "rank_usual", "rank_large", "rank_muon", "rank_all"]
-    book.quote(**dict(zip(keys, within.loc["mp_softrank"], strict=True)))
-    signs = np.sign(within.loc["mp_softrank"]).tolist()
+    softrank = within.loc["mp_softrank"]
+    book.quote(rank_large=softrank["adam × 2"], rank_all=softrank["all"])
+    lead = within.loc[["mp_softrank", "hill_alpha", "pl_alpha"]] - within.loc["guess"]
+    book.check(
+        lead.drop(columns="all").max(axis=None) < 0.02, "The guess does as well."
+    )
+    signs = np.sign(softrank).tolist()
     book.check(signs == [-1, 1, 1, 1, 1], "Only the small start is backwards.")
     bad = models[models[target] < 22]
     book.check(bad["init_scale"].eq(2).all(), "The bad models began large.")
-    norm, guess, shape = within["all"][["log_norm", "init_scale", "mp_softrank"]]
-    book.check(shape < norm < 0.03 - guess, "The norm is no better than the guess.")
+    pooled = within["all"]
+    book.check(
+        softrank["all"] < pooled["log_norm"] < 0.03 - pooled["init_scale"],
+        "The norm is no better than the guess.",
+    )
 
-    ends = (
-        designs["equal steps"].groupby(["lr_factor", "samples"]).mean(numeric_only=True)
-    )
-    last_steps = equal.groupby("run")["step"].max()
-    book.check(last_steps.between(2400, 2600).all(), "All get about 2,500 steps.")
-    book.quote(".0f", longer, data_gain=np.ptp(ends[target][1]))
-    with_loss = stats.in_time(equal, ["hill_alpha", "step"], "val_loss")
-    with_loss = with_loss.groupby("samples").mean()
-    smallest, largest = with_loss.iloc[:2].mean(), with_loss.iloc[3:].mean()
-    book.check(largest["step"] > 0.95, "Their loss is still falling.")
-    stopped = stats.regret(equal, ["hill_alpha", "step"], target, among="epoch")
-    stopped = stopped["hill_alpha"] - stopped["step"]
-    book.check(stopped.groupby("samples").mean().min() > 2, "BLEU rises on all five.")
-    book.quote(".1f", longer, hill_lost=stopped.mean())
-    exact = equal.groupby(["lr_factor", "seed", "samples"]).apply(
-        lambda run: run[["exp_lambda", "log_norm", target]].apply(
-            lambda values: np.interp(range(2000, 2441), run["step"], values).mean()
-        )
-    )
-    exact = stats.correlations(
-        exact.reset_index(), ["exp_lambda", "log_norm"], target, ["lr_factor", "seed"]
-    ).mean()
-    book.check(abs(exact["exp_lambda"]) < 0.3, "Its success was the clock's.")
-    book.check(exact["log_norm"] > 0.9, "More data gives smaller weights.")
+    book.check(even["step"].between(2400, 2600).all(), "All get about 2,500 steps.")
+    book.quote(".0f", longer, data_gain=np.ptp(corners[target][1]))
+    ahead = alarm["hill_alpha"] - alarm["step"]
+    book.check(ahead.iloc[:2].min() > 0.5 > -0.5 > ahead.iloc[3:].max(), "Partly.")
+    book.check(alarm["lost by hill_alpha"].min() > 2, "It is no rule for stopping.")
     at_epochs, at_steps = by_size.values()
-    book.check(abs(at_steps["value"]["e_tpl_lambda"]) < 0.3, "The same goes for it.")
-    steadier = stats.in_slices(
-        designs["equal steps"], ["e_tpl_lambda_median"], target, "samples"
-    )
     pure = at_steps["value"][["mp_softrank", "stable_rank", "hill_alpha"]]
     book.check(np.ptp(pure) < 0.005 and pure.min() > 0.9, "All three score the same.")
-    by_doubling = (ends.loc[1] - ends.loc[0.5]).mean()
-    by_data = (ends.xs(12800, level="samples") - ends.xs(2000, level="samples")).mean()
-    reach = by_doubling / by_data
+    unclear = at_steps["low"][["exp_lambda", "e_tpl_lambda", "pl_alpha", "e_tpl_beta"]]
+    book.check(unclear.max() < 0, "λ and the exponents are not clear of chance.")
     book.check(
-        0.9 < reach["mp_softrank"] < 1.1, "It moves as far as with all the data."
+        at_steps["high"]["log_spectral_norm"] < 0 < at_steps["low"]["log_norm"],
+        "Smaller, but for the largest eigenvalues.",
     )
-    mixed = stats.pooled(designs["equal steps"], metrics, target, [])["value"]
-    book.check(
-        mixed.drop("hill_alpha").max() < 0.8 < mixed["hill_alpha"], "Only it holds up."
-    )
-    book.quote(".0f", longer, rate_norm=abs(reach["log_norm"]))
-    book.quote("+.1f", longer, rate_bleu=by_doubling[target])
+    median = stats.in_slices(even, ["e_tpl_lambda_median"], target, "samples")
+    book.check(median.mean().min() > 0.5, "A steadier fit keeps some of it.")
+    by_data = corners.xs(12800, level=1) - corners.xs(2000, level=1)
+    reach = (corners.loc[1] - corners.loc[0.5]).mean() / by_data.mean()
+    book.check(abs(reach[target]) < 0.05, "Doubling the rate hardly changes BLEU.")
+    book.check(0.9 < reach["mp_softrank"] < 1.15, "It moves as far as with the data.")
+    mixed = stats.pooled(even, pure.index, target, [])["value"]
     book.quote(
         source=longer,
-        hill_small=smallest["hill_alpha"],
-        clock_small=smallest["step"],
-        hill_large=largest["hill_alpha"],
         lambda_epochs=at_epochs.loc["exp_lambda"],
         lambda_steps=at_steps.loc["exp_lambda"],
-        lambda_exact=exact["exp_lambda"],
-        lambda_median=steadier.mean().iloc[0],
         shape_steps=pure.min(),
-        norm_epochs=at_epochs.loc["log_norm"],
-        norm_steps=at_steps.loc["log_norm"],
         softrank_both=mixed["mp_softrank"],
-        norm_both=mixed["log_norm"],
         hill_both=mixed["hill_alpha"],
     )
-    fifth = judged["steps_explain_sample_size"].findings.set_index("reading")["verdict"]
-    book.check(
-        list(fifth.index[fifth == "holds"]) == ["peak"], "It holds under one fit."
-    )
+    book.quote(".0f", genmetrics.load_study("thesis"), twins=len(effect))
+    lowered = effect[["train_bleu", "hill_alpha", "mp_softrank"]].max().max() < 0
+    book.check(lowered and effect[target].min() > 0, "That is so in all the pairs.")
+    book.check(effect["exp_lambda"].gt(0).mean() > 0.6, "λ prefers the other twin.")
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())

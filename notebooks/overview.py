@@ -94,8 +94,8 @@ book.figure("summary", shown)
 #     runs that overfit.
 # * - choose with no data at all
 #   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
-#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs, but only as a clock: equal steps
-#     or strong decay reverse it.
+#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs. Strong decay reverses it,
+#     and so does more data in the same number of steps.
 # * - describe a spectrum's shape
 #   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and training settings.
 #     Rescaling the weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are
@@ -138,10 +138,11 @@ book.figure("summary", shown)
 #    out](controls.ipynb), it scores {glue:text}`scaled`. Over our runs with [weight decay](interventions.ipynb) it
 #    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink.
 # 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows slow training even under
-#    decay, at {glue:text}`softrank`, and [ranks the runs](interventions.ipynb#another-start) of three recipes out of
-#    four. [At equal steps](interventions.ipynb#more-data-in-the-same-number-of-steps) it picks the model that had more
-#    data, at {glue:text}`softrank_steps`, which λ cannot. Yet {term}`Muon` reaches a higher BLEU than Adam, with
-#    [lighter tails](interventions.ipynb#another-optimiser).
+#    decay, at {glue:text}`softrank`, and [spots the bad runs](interventions.ipynb#can-the-weights-spot-a-bad-model) of
+#    one recipe. [At equal steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is at chance, it
+#    picks the model that had more data ({glue:text}`softrank_steps`), perhaps because that one memorised less. The
+#    settings would tell you as much. And {term}`Muon` reaches a higher BLEU than Adam, with [lighter
+#    tails](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
@@ -212,7 +213,7 @@ if book.findings():
     )
     reversed_by = score["larger_norm"][["epochs, with decay", "data, equal steps"]]
     book.check(reversed_by.max() < -0.3, "Equal steps or decay reverse it.")
-    book.check(score["exp_lambda"]["data, equal steps"] < 0.2, "λ cannot.")
+    book.check(abs(score["exp_lambda"]["data, equal steps"]) < 0.2, "λ is at chance.")
     shape = score.loc["optimiser", genmetrics.stats.family("shape")]
     book.check(
         shape.median() < -0.5 and (own.loc["optimiser"] < 0).mean() > 0.5,

@@ -88,9 +88,9 @@ book.figure("known", few)
 # weight decay](interventions.ipynb), and all six between Adam and Muon.
 #
 # In the row `data` every run has 20 epochs, so more data also means more steps. The next row [takes the steps
-# away](interventions.ipynb#more-data-in-the-same-number-of-steps): λ is left with nothing, `log_norm` changes sides,
-# and the other five hold. The pretrained row rests on [three short series](huggingface_series.ipynb), in which quality
-# *is* the held-out loss.
+# away](interventions.ipynb#more-data-in-the-same-number-of-steps): λ falls to chance, `log_norm` changes sides, and
+# three shape metrics stay near perfect. The pretrained row rests on [three short series](huggingface_series.ipynb), in
+# which quality *is* the held-out loss.
 
 # %% [markdown]
 # ## All of them
@@ -204,10 +204,9 @@ if book.findings():
     )
     left = grid["data, equal steps"]
     book.check(
-        left["exp_lambda"] < 0 < -grid["data"]["log_norm"] * left["log_norm"]
-        and (left - grid["data"])[[*known, "stable_rank"]].drop("exp_lambda").min()
-        > -0.1,
-        "At equal steps the other five hold.",
+        abs(left["exp_lambda"]) < 0.2 < -grid["data"]["log_norm"] * left["log_norm"]
+        and (left[[*known, "stable_rank"]] > 0.9).sum() == 3,
+        "Three stay near perfect.",
     )
     spectral = scores["lead"]["log_spectral_norm", "initial scale"]
     book.check(

@@ -14,7 +14,7 @@ from genmetrics.metrics.stored import select_columns
 from genmetrics.pretrained.series import load_pretrained
 from genmetrics.stats.correlation import goodness, oriented
 from genmetrics.stats.intervals import mean
-from genmetrics.stats.runs import around_peak, final_values, in_slices, in_time, others, same_epochs
+from genmetrics.stats.runs import around_peak, final_values, in_slices, in_time, others, same_epochs, trained
 from genmetrics.stats.series import in_series
 from genmetrics.studies.loading import Studies
 
@@ -52,7 +52,8 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
     ):
         yield sliced(title, side, "lr_factor", beside("lr_factor"))
     yield sliced("data", final, "samples", beside("samples"))
-    yield sliced("data, equal steps", final_values(evidence.table("equal_steps")).assign(epochs=0), "samples", SEEDS)
+    last = trained(evidence.table("equal_steps")).query("epoch == epochs")  # three epochs would span unequal steps
+    yield sliced("data, equal steps", last.assign(epochs=0), "samples", SEEDS)
     yield sliced("width", final, "width", GRID)
     yield sliced("depth", final, "depth", GRID)
     final = final_values(intervened)

@@ -46,12 +46,12 @@ def at_commonest(table: pd.DataFrame, setting: str) -> pd.DataFrame:
 
 
 def at_equal_steps(runs: pd.DataFrame) -> pd.DataFrame:
-    """The runs in sets of three or more sample sizes that agree in their last step, to a tenth, and in all settings but
-    the epochs. Where a study has several such sets for those settings, the largest counts.
+    """The complete runs in sets of three or more sample sizes that agree in their last step, to a tenth, and in all
+    settings but the epochs. Where a study has several such sets for those settings, the largest counts.
 
-    A slice holds the epochs fixed, so give their final values `.assign(epochs=0)` before `in_slices`.
+    A slice holds the epochs fixed, so give their last rows `.assign(epochs=0)` before `in_slices`.
     """
-    last, chosen = runs[runs["epoch"] == runs["epochs"]], []
+    last, chosen = runs.query("epoch == epochs and status == 'complete'"), []
     for _, group in last.groupby([name for name in others("samples") if name != "epochs"]):
         near = (group[(group["step"] / step).between(0.9, 1.1)].drop_duplicates("samples") for step in group["step"])
         if len(largest := max(near, key=len)) >= FEWEST_ROWS:

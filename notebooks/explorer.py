@@ -30,7 +30,8 @@ import genmetrics
 from genmetrics import book, plots, stats
 
 study = book.start("explorer", output, study)
-suite = ["main", "large-rates", "seeds", "thesis", "interventions", "equal-steps"]
+suite = ["main", "large-rates", "seeds", "thesis"]
+suite += ["interventions", "equal-steps", "scale"]
 runs = genmetrics.load_study(study or suite)
 final = stats.final_values(runs)  # a row per run
 metrics = book.metrics(metrics, genmetrics.catalogue().index, runs)

@@ -15,14 +15,15 @@
 # {glue:text}`weak`, {glue:text}`medium` and {glue:text}`strong`, although the models are better: it was following the
 # norm all along. A few metrics of *pure shape*, which ignore the size of the weights, see more. Decay does not reverse
 # them, and of two models that took the same steps they pick the one that had more data. But they tell you no more than
-# the settings do, and they prefer Adam to the optimiser Muon, which reaches a higher BLEU.
+# the settings do, they can turn round in a long run, and they prefer Adam to the optimiser Muon, which reaches a higher
+# BLEU.
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
 # quality, and [](controls.ipynb) made us suspect that λ is one. To be sure, we must break the link: train models that
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Most
 # real language models use it, and neither paper did. After that we change the optimiser, the initial weights and the
-# number of steps, each with three seeds.
+# number of steps, each with three seeds, and end with a few much longer runs.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -44,7 +45,11 @@ runs = stored[stored["init_scale"] == stored["init_scale"].mode()[0]]
 usual = [*stats.family("shape"), "hill_alpha", "exp_lambda_scaled"]
 usual += [*stats.family("hybrid"), *stats.family("scale")]
 metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
-others = [] if study else [genmetrics.load_study(["equal-steps", "seeds", "thesis"])]
+others = (
+    []
+    if study
+    else [genmetrics.load_study(["equal-steps", "scale", "seeds", "thesis"])]
+)
 book.evidence(stored, *others)
 
 # %% [markdown]
@@ -309,8 +314,7 @@ book.figure("steps", means, no_runs)
 # %% [markdown] tags=["finding"]
 # The models of {numref}`interventions-steps` end {glue:text}`data_gain` BLEU apart. Their norms grow almost alike, so λ
 # draws one curve for all five. But look at `hill_alpha`. From the weights alone, it draws nearly the picture of the
-# validation loss. The more data, the heavier the tail, and as a model starts to memorise its sample the tail grows
-# lighter again.
+# validation loss. The more data, the heavier the tail, and the later it turns and grows lighter again.
 
 # %% [markdown]
 # Has it found overfitting? For each sample size, here is how well it and the clock follow the validation loss through
@@ -390,9 +394,60 @@ book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
 
 # %% [markdown] tags=["finding"]
 # In all {glue:text}`twins` pairs, dropout lowers BLEU on the training pairs, raises it on the test pairs, and lowers
-# `hill_alpha` and `mp_softrank`, just as more data does. So a light tail late in training may be the mark of
-# memorising. That is the best case for heavy tails in this book, and λ has no part in it: it mostly prefers the twin
-# that memorised.
+# `hill_alpha` and `mp_softrank`, just as more data does. So between two models of the same age, the lighter tail may be
+# the mark of memorising. That is the best case for heavy tails in this book, and λ has no part in it: it mostly prefers
+# the twin that memorised.
+
+# %% [markdown]
+# ## Longer runs, on the paper's amount of data
+#
+# All of this could be a quirk of short runs on a few thousand sentences. So we train on the whole of Tatoeba, a second
+# corpus, whose 167,000 pairs are as many as the paper's smallest sample, though shorter. A single epoch is now longer
+# than any run with decay above, and the decay is the 0.1 that is common in practice. These runs are costly, and have
+# one seed.
+
+# %%
+large = stats.trained(genmetrics.load_study(study or "scale", extra))
+large["settings"] = [
+    f"rate {row.lr_factor:g}, decay {row.weight_decay:g}" for row in large.itertuples()
+]
+narrow = large[large["width"] == large["width"].min()]
+
+for ax, name in zip(plots.panels(curves, height=1.7, sharex=True), curves, strict=True):
+    log = "y" * (name == "exp_lambda")
+    plots.lines(narrow, "epoch", name, by="settings", log=log, ax=ax).set_ylabel("")
+book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(curves)]))
+
+# %% [markdown] tags=["caption"]
+# **All four models keep improving, while decay reverses λ and a higher rate reverses `hill_alpha`.** Two scores on
+# held-out data and two metrics through training, at the smallest width. Each line is a run.
+
+# %%
+few = ["exp_lambda", "e_tpl_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha"]
+few += ["mp_softrank", "pl_ks_distance", *large.attrs.get("extra", []), "step"]
+ladder = stats.in_time(large, [*metrics, *few], target)
+ladder = ladder.groupby(["width", "lr_factor", "weight_decay"]).mean()
+
+names = "width {}, rate {:g}, decay {:g}".format
+drawn = ladder[few].set_axis([names(*run) for run in ladder.index])
+plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
+book.figure("ladder", ladder)
+
+# %% [markdown] tags=["caption"]
+# **Of these metrics only `pl_ks_distance` points the right way in every run.** The correlation in time, with a row for
+# each run. The CSV has the other metrics.
+
+# %% [markdown] tags=["finding"]
+# The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
+# as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`.
+#
+# The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
+# almost perfectly. At the higher rate, which gives the better models, they score {glue:text}`long_hill` and
+# {glue:text}`long_softrank`. The tail is at its heaviest after one epoch, and then grows lighter while the validation
+# loss falls in every epoch ({numref}`interventions-long`). So a tail that turns does not prove overfitting. It may be
+# following the learning rate, which our schedule lowers as training goes on.
+#
+# The study goes on to widths of 128, 256 and the paper's 512, and those runs are not complete.
 
 # %% [markdown]
 # ## A metric of our own
@@ -435,23 +490,23 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# So far the first three predictions hold. The seventh, our candidate, does not: it beats only the reverse of the guess.
-# Prediction 3 says that a heavier tail is no proof of a better model, but its second half rests on the
-# {glue:text}`harmed` runs that lost half a point of BLEU to their twin without decay, all from the small start.
-# Predictions 4 and 5 depend on how the tail is fitted. The runs with wider models, for prediction 6, are not complete.
+# The first three predictions hold, and so does the sixth on the runs so far. The seventh, our candidate, does not: it
+# beats only the reverse of the guess. Prediction 3 says that a heavier tail is no proof of a better model, but its
+# second half rests on the {glue:text}`harmed` runs that lost half a point of BLEU to their twin without decay, all from
+# the small start. Predictions 4 and 5 depend on how the tail is fitted.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
 #
 # - Under weight decay, never read λ or a norm as progress.
-# - To watch a run, log `mp_softrank`, which shows that training has begun to work, and `hill_alpha`, which turns
-#   upwards as a model memorises, or before. Neither says when to stop.
+# - Do not stop a run because its tail has stopped growing heavier. `mp_softrank` and `hill_alpha` show that training
+#   has begun to work, and can then turn round while the model goes on improving.
 # - Between models of one size and recipe, a heavier tail mostly means more data, dropout, decay or learning rate. It
 #   does not say whether more was better.
 # - Do not call a model undertrained for its light tails until you know its optimiser.
 #
-# This rests on a small model and little data, which probably gain more from decay than large ones would. The intervals
-# speak for other seeds, and not for other settings.
+# Most of this rests on a small model and little data, which probably gain more from decay than large ones would. The
+# intervals speak for other seeds, and not for other settings.
 
 # %% tags=["remove-cell"]
 if book.findings():
@@ -573,6 +628,24 @@ if book.findings():
     book.check(lowered and effect[target].min() > 0, "That is so in all the pairs.")
     book.check(effect["exp_lambda"].gt(0).mean() > 0.6, "λ prefers the other twin.")
 
+    book.check(large["samples"].round(-3).eq(167_000).all(), "It has 167,000 pairs.")
+    book.check(large["step"].min() > stored["step"].max(), "An epoch is longer.")
+    plain, decayed = ladder.groupby("weight_decay")["exp_lambda"].mean()
+    slow, quick = (ladder.xs(rate, level="lr_factor").mean() for rate in (0.25, 1))
+    book.quote(source=large, long_plain=plain, long_decayed=decayed)
+    book.quote(
+        source=large, long_hill=quick["hill_alpha"], long_softrank=quick["mp_softrank"]
+    )
+    book.check(decayed < -0.7 < 0.7 < plain, "The main result survives.")
+    book.check(
+        slow[pure.index].min() > 0.9 > -0.5 > quick[pure.index].max(), "In part."
+    )
+    book.check(list(drawn.columns[drawn.min() > 0]) == few[-2:], "Only it is right.")
+    turning = narrow.query("lr_factor == 1").set_index("epoch").groupby("run")
+    book.check(turning["hill_alpha"].idxmin().max() == 1, "It is heaviest early.")
+    book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
+    book.check(large["width"].max() == 64, "The wider runs are not complete.")
+
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())
     tie = slices.drop(strong.index).mean().diff().iloc[-1]
@@ -590,8 +663,8 @@ if book.findings():
     )
     words = {one.number: one.verdict for one in judged.values()}
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
-    expected = {1: "holds", 2: "holds", 3: "holds", 7: "does not hold"}
-    book.check(settled == expected, "Three hold, and one does not.")
+    expected = {1: "holds", 2: "holds", 3: "holds", 6: "holds", 7: "does not hold"}
+    book.check(settled == expected, "Four hold, and one does not.")
 
 # %% [markdown]
 # ## Rerun it

@@ -98,8 +98,8 @@ book.figure("summary", shown)
 #     and so does more data in the same number of steps.
 # * - describe a spectrum's shape
 #   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and training settings.
-#     Rescaling the weights leaves them alone, and [weight decay does not reverse them](interventions.ipynb). They are
-#     no score of quality.
+#     Rescaling the weights leaves them alone. They are no score of quality, and [in a long
+#     run](interventions.ipynb#longer-runs-on-the-papers-amount-of-data) they can turn round while the model improves.
 # * - see which matrices a fine-tune or a conversion changed
 #   - [**`genmetrics compare`**](your_model.ipynb), against the original. This is what the weights do show. To learn
 #     whether the model still works, run it.
@@ -136,7 +136,8 @@ book.figure("summary", shown)
 #    better". In these runs the norm is just another clock, which the paper reads backwards.
 # 3. **The best metric is the norm in disguise.** Double the weights and λ falls to a quarter. With the norm [divided
 #    out](controls.ipynb), it scores {glue:text}`scaled`. Over our runs with [weight decay](interventions.ipynb) it
-#    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink.
+#    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink. On the paper's amount of data,
+#    the common decay of 0.1 [is enough](interventions.ipynb#longer-runs-on-the-papers-amount-of-data).
 # 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows slow training even under
 #    decay, at {glue:text}`softrank`, and [spots the bad runs](interventions.ipynb#can-the-weights-spot-a-bad-model) of
 #    one recipe. [At equal steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is at chance, it
@@ -164,7 +165,7 @@ book.figure("summary", shown)
 
 # %% tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
-suite += ["interventions", "equal-steps"]
+suite += ["interventions", "equal-steps", "scale"]
 pretrained = genmetrics.load_pretrained()
 book.evidence(genmetrics.load_study(study or suite), pretrained)
 

@@ -15,8 +15,8 @@
 # {glue:text}`weak`, {glue:text}`medium` and {glue:text}`strong`, although the models are better: it was following the
 # norm all along. A few metrics of *pure shape*, which ignore the size of the weights, see more. Decay does not reverse
 # them, and of two models that took the same steps they pick the one that had more data. But they tell you no more than
-# the settings do, they can turn round in a long run, and they prefer Adam to the optimiser Muon, which reaches a higher
-# BLEU.
+# the settings do, they can turn round while a model improves, and they prefer Adam to the optimiser Muon, which reaches
+# a higher BLEU.
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
@@ -266,20 +266,21 @@ book.figure("recipes", models[[*settings, "init_scale", *four, target]])
 
 # %% [markdown]
 # Here is the signed correlation with quality within each recipe, where only the rate, the decay and the seed differ,
-# and over all the runs. The `guess` is that more decay and a higher rate are better, and the row `init_scale` that a
-# larger start is.
+# and over all the runs. The `guess` is that more decay and a higher rate are better, and `small start` is the guess
+# that smaller initial weights are.
 
 # %%
 models["guess"] = -models[["weight_decay", "lr_factor"]].rank().sum(axis=1)
-rivals = [*four, "pl_alpha", "guess", "init_scale", "val_bleu"]
+models["small start"] = models["init_scale"]  # as for a metric, smaller is better
+rivals = [*four, "pl_alpha", "guess", "small start", "val_bleu"]
 within = stats.correlations(models, rivals, target, by="recipe").T
 within["all"] = stats.pooled(models, rivals, target, clusters=[])["value"]
 book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), ".2f")
 
 # %% [markdown] tags=["finding"]
-# They can. The bad models of {numref}`interventions-recipes` all began with large weights, and training hardly moved
-# their spectra. `mp_softrank` ranks the runs from that start at {glue:text}`rank_large`, from the weights alone. That
-# is worth having if you were not told the settings. If you were, the guess does as well, in every recipe.
+# Sometimes. The bad models of {numref}`interventions-recipes` all began with large weights, and end with the lightest
+# tails of Adam's runs. `mp_softrank` ranks the runs from that start at {glue:text}`rank_large`, from the weights alone.
+# That is worth having if you were not told the settings. If you were, the guess does as well, in every recipe.
 #
 # And the success does not travel. From the small start the tails are heavy enough already, and the heaviest belong to
 # the worse models. Muon's spectra are as close to noise as those of Adam's worst runs, and it translates well. (We did
@@ -289,7 +290,7 @@ book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), "
 # %% [markdown]
 # ## More data, in the same number of steps
 #
-# One more thing travels with the clock. In the paper's runs, and in [our main
+# In the paper's runs, and in [our main
 # ones](hyperparameter_slices.ipynb#amount-of-data), every model gets 20 epochs, so more data also means more steps.
 # Which of the two do the metrics see? Here all five sample sizes get about 2,500 steps, from 64 epochs of the smallest
 # down to 10 of the largest. We are back with Adam, the usual start and no decay.
@@ -324,17 +325,12 @@ book.figure("steps", means, no_runs)
 with_loss = stats.in_time(equal, ["hill_alpha", "step"], "val_loss")
 stopped = stats.regret(equal, ["hill_alpha", "val_loss", "step"], target, among="epoch")
 stopped = stopped.sub(stopped.pop("step"), axis=0)
-alarm = pd.concat(
-    [
-        with_loss.groupby("samples").mean(),
-        stopped.groupby("samples").mean().add_prefix("lost by "),
-    ],
-    axis=1,
-)
+with_loss = with_loss.groupby("samples").mean().add_suffix(" follows the loss")
+alarm = with_loss.join(stopped.groupby("samples").mean().add_prefix("quality lost by "))
 book.table("overfitting", alarm, ".2f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# It has, in part. On the two smallest samples, whose loss clearly turns upwards, `hill_alpha` follows it and the clock
+# Not reliably. On the two smallest samples, whose loss clearly turns upwards, `hill_alpha` follows it and the clock
 # cannot. But it also turns on the two largest, whose loss is still falling. And it is no rule for stopping: BLEU goes
 # on rising long after the turn, on every sample.
 
@@ -356,14 +352,14 @@ for ax, (name, rows) in zip(plots.panels(designs, sharey=True), designs.items())
 book.figure("sizes", by_size, no_runs)
 
 # %% [markdown] tags=["caption"]
-# **At equal steps λ falls to chance, three shape metrics stay near perfect, and `log_norm` changes sides.** The mean
+# **At equal steps λ becomes erratic, three shape metrics stay near perfect, and `log_norm` changes sides.** The mean
 # correlation with quality among runs that differ in their amount of data, with 95% intervals over the seeds. The row
 # `samples` is the guess that more data is better.
 
 # %% [markdown] tags=["finding"]
 # In {numref}`interventions-sizes`, `exp_lambda` drops from {glue:text}`lambda_epochs` to {glue:text}`lambda_steps`, and
-# varies wildly between seeds. Its success with data was mostly the clock's, though a [steadier
-# fit](spectra.ipynb#the-choices-behind-a-number) keeps some of it. We expected the same of the whole family. But
+# varies wildly between seeds. Its success with data was mostly the clock's, and what is left depends on [how the tail
+# is fitted](spectra.ipynb#the-choices-behind-a-number). We expected the same of all the shape metrics. But
 # `mp_softrank`, the stable rank and `hill_alpha` all score {glue:text}`shape_steps`, so they see something that
 # training time does not explain. The papers' own exponents are too noisy to tell. The model with more data also has
 # slightly *smaller* weights, though its largest eigenvalues are larger.
@@ -387,16 +383,15 @@ book.table("corners", corners, ".2f", no_runs)
 
 # %%
 thesis = stats.final_values(genmetrics.load_study(study or "thesis"))
-watched = ["train_bleu", target, "hill_alpha", "mp_softrank", "pl_alpha", "exp_lambda"]
+watched = ["train_bleu", target, "hill_alpha", "mp_softrank", "log_norm", "exp_lambda"]
 effect = gain(thesis, "dropout", list(dict.fromkeys(watched)))
 effects = {"change with dropout": effect.mean(), "share that fall": effect.lt(0).mean()}
 book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
 
 # %% [markdown] tags=["finding"]
 # In all {glue:text}`twins` pairs, dropout lowers BLEU on the training pairs, raises it on the test pairs, and lowers
-# `hill_alpha` and `mp_softrank`, just as more data does. So between two models of the same age, the lighter tail may be
-# the mark of memorising. That is the best case for heavy tails in this book, and λ has no part in it: it mostly prefers
-# the twin that memorised.
+# `hill_alpha` and `mp_softrank`, just as more data does. That is the best case for heavy tails in this book: they pick
+# the twin that generalises, where λ mostly picks the one that memorised. But the plain norm picks as well as they do.
 
 # %% [markdown]
 # ## Longer runs, on the paper's amount of data
@@ -423,8 +418,9 @@ book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(cu
 # held-out data and two metrics through training, at the smallest width. Each line is a run.
 
 # %%
-few = ["exp_lambda", "e_tpl_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha"]
-few += ["mp_softrank", "pl_ks_distance", *large.attrs.get("extra", []), "step"]
+few = ["exp_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha", "mp_softrank"]
+few += ["pl_ks_distance", "pl_ks_distance_textbook", "step"]
+few += large.attrs.get("extra", [])
 ladder = stats.in_time(large, [*metrics, *few], target)
 ladder = ladder.groupby(["width", "lr_factor", "weight_decay"]).mean()
 
@@ -434,18 +430,17 @@ plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
-# **Of these metrics only `pl_ks_distance` points the right way in every run.** The correlation in time, with a row for
-# each run. The CSV has the other metrics.
+# **Only the clock is safe in every run.** `pl_ks_distance` looks so too, until the tail is fitted the `textbook` way.
+# These are correlations in time, with a row for each run. The CSV has the other metrics.
 
 # %% [markdown] tags=["finding"]
 # The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
 # as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`.
 #
 # The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
-# almost perfectly. At the higher rate, which gives the better models, they score {glue:text}`long_hill` and
-# {glue:text}`long_softrank`. The tail is at its heaviest after one epoch, and then grows lighter while the validation
-# loss falls in every epoch ({numref}`interventions-long`). So a tail that turns does not prove overfitting. It may be
-# following the learning rate, which our schedule lowers as training goes on.
+# almost perfectly. At the higher rate, which gives the better models, both are backwards. `hill_alpha` scores
+# {glue:text}`long_hill`: it rises from the first epoch on, while the validation loss falls in every one
+# ({numref}`interventions-long`). So a tail that turns does not prove overfitting.
 #
 # The study goes on to widths of 128, 256 and the paper's 512, and those runs are not complete.
 
@@ -490,10 +485,11 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# The first three predictions hold, and so does the sixth on the runs so far. The seventh, our candidate, does not: it
-# beats only the reverse of the guess. Prediction 3 says that a heavier tail is no proof of a better model, but its
-# second half rests on the {glue:text}`harmed` runs that lost half a point of BLEU to their twin without decay, all from
-# the small start. Predictions 4 and 5 depend on how the tail is fitted.
+# The first three predictions hold on the runs that they were made for, though the second would fail on the long runs at
+# the higher rate. The sixth holds so far. The seventh, our candidate, does not: it beats only the reverse of the guess.
+# Prediction 3 says that a heavier tail is no proof of a better model, but its second half rests on the
+# {glue:text}`harmed` runs that lost half a point of BLEU to their twin without decay, all from the small start.
+# Predictions 4 and 5 depend on how the tail is fitted.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -501,8 +497,8 @@ book.verdicts(judged)
 # - Under weight decay, never read λ or a norm as progress.
 # - Do not stop a run because its tail has stopped growing heavier. `mp_softrank` and `hill_alpha` show that training
 #   has begun to work, and can then turn round while the model goes on improving.
-# - Between models of one size and recipe, a heavier tail mostly means more data, dropout, decay or learning rate. It
-#   does not say whether more was better.
+# - Between models of one size and recipe, a heavier tail mostly means more data, dropout or decay, and the learning
+#   rate moves it either way. It does not say which model is better.
 # - Do not call a model undertrained for its light tails until you know its optimiser.
 #
 # Most of this rests on a small model and little data, which probably gain more from decay than large ones would. The
@@ -590,15 +586,15 @@ if book.findings():
     book.check(bad["init_scale"].eq(2).all(), "The bad models began large.")
     pooled = within["all"]
     book.check(
-        softrank["all"] < pooled["log_norm"] < 0.03 - pooled["init_scale"],
+        softrank["all"] < pooled["log_norm"] < 0.03 + pooled["small start"],
         "The norm is no better than the guess.",
     )
 
     book.check(even["step"].between(2400, 2600).all(), "All get about 2,500 steps.")
     book.quote(".0f", longer, data_gain=np.ptp(corners[target][1]))
-    ahead = alarm["hill_alpha"] - alarm["step"]
-    book.check(ahead.iloc[:2].min() > 0.5 > -0.5 > ahead.iloc[3:].max(), "Partly.")
-    book.check(alarm["lost by hill_alpha"].min() > 2, "It is no rule for stopping.")
+    ahead = with_loss.iloc[:, 0] - with_loss.iloc[:, 1]
+    book.check(ahead.iloc[:2].min() > 0.5 > -0.5 > ahead.iloc[3:].max(), "It varies.")
+    book.check(alarm.iloc[:, 2].min() > 2, "It is no rule for stopping.")
     at_epochs, at_steps = by_size.values()
     pure = at_steps["value"][["mp_softrank", "stable_rank", "hill_alpha"]]
     book.check(np.ptp(pure) < 0.005 and pure.min() > 0.9, "All three score the same.")
@@ -608,8 +604,9 @@ if book.findings():
         at_steps["high"]["log_spectral_norm"] < 0 < at_steps["low"]["log_norm"],
         "Smaller, but for the largest eigenvalues.",
     )
-    median = stats.in_slices(even, ["e_tpl_lambda_median"], target, "samples")
-    book.check(median.mean().min() > 0.5, "A steadier fit keeps some of it.")
+    fits = ["exp_lambda_median", "exp_lambda_textbook"]
+    refitted = stats.in_slices(even, fits, target, "samples").mean()
+    book.check(refitted.prod() < 0, "What is left depends on the fit.")
     by_data = corners.xs(12800, level=1) - corners.xs(2000, level=1)
     reach = (corners.loc[1] - corners.loc[0.5]).mean() / by_data.mean()
     book.check(abs(reach[target]) < 0.05, "Doubling the rate hardly changes BLEU.")
@@ -624,7 +621,7 @@ if book.findings():
         hill_both=mixed["hill_alpha"],
     )
     book.quote(".0f", genmetrics.load_study("thesis"), twins=len(effect))
-    lowered = effect[["train_bleu", "hill_alpha", "mp_softrank"]].max().max() < 0
+    lowered = effect.drop(columns=[target, "exp_lambda"]).max(axis=None) < 0
     book.check(lowered and effect[target].min() > 0, "That is so in all the pairs.")
     book.check(effect["exp_lambda"].gt(0).mean() > 0.6, "λ prefers the other twin.")
 
@@ -633,14 +630,14 @@ if book.findings():
     plain, decayed = ladder.groupby("weight_decay")["exp_lambda"].mean()
     slow, quick = (ladder.xs(rate, level="lr_factor").mean() for rate in (0.25, 1))
     book.quote(source=large, long_plain=plain, long_decayed=decayed)
-    book.quote(
-        source=large, long_hill=quick["hill_alpha"], long_softrank=quick["mp_softrank"]
-    )
+    book.quote(source=large, long_hill=quick["hill_alpha"])
     book.check(decayed < -0.7 < 0.7 < plain, "The main result survives.")
     book.check(
         slow[pure.index].min() > 0.9 > -0.5 > quick[pure.index].max(), "In part."
     )
-    book.check(list(drawn.columns[drawn.min() > 0]) == few[-2:], "Only it is right.")
+    book.check(
+        set(drawn.columns[drawn.min() > 0]) == {"pl_ks_distance", "step"}, "Only they."
+    )
     turning = narrow.query("lr_factor == 1").set_index("epoch").groupby("run")
     book.check(turning["hill_alpha"].idxmin().max() == 1, "It is heaviest early.")
     book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")

@@ -98,8 +98,8 @@ book.figure("summary", shown)
 #     and so does more data in the same number of steps.
 # * - describe a spectrum's shape
 #   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and training settings.
-#     Rescaling the weights leaves them alone. They are no score of quality, and [in a long
-#     run](interventions.ipynb#longer-runs-on-the-papers-amount-of-data) they can turn round while the model improves.
+#     Rescaling the weights leaves them alone. They are no score of quality, and they can [turn
+#     round](interventions.ipynb#longer-runs-on-the-papers-amount-of-data) while the model improves.
 # * - see which matrices a fine-tune or a conversion changed
 #   - [**`genmetrics compare`**](your_model.ipynb), against the original. This is what the weights do show. To learn
 #     whether the model still works, run it.
@@ -139,11 +139,10 @@ book.figure("summary", shown)
 #    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink. On the paper's amount of data,
 #    the common decay of 0.1 [is enough](interventions.ipynb#longer-runs-on-the-papers-amount-of-data).
 # 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows slow training even under
-#    decay, at {glue:text}`softrank`, and [spots the bad runs](interventions.ipynb#can-the-weights-spot-a-bad-model) of
-#    one recipe. [At equal steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is at chance, it
-#    picks the model that had more data ({glue:text}`softrank_steps`), perhaps because that one memorised less. The
-#    settings would tell you as much. And {term}`Muon` reaches a higher BLEU than Adam, with [lighter
-#    tails](interventions.ipynb#another-optimiser).
+#    decay, at {glue:text}`softrank`, and [spots the bad runs](interventions.ipynb#can-the-weights-spot-a-bad-model) in
+#    one of our four recipes. [At equal steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is
+#    erratic, it picks the model that had more data ({glue:text}`softrank_steps`). The settings would tell you as much.
+#    And {term}`Muon` reaches a higher BLEU than Adam, with [lighter tails](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.
@@ -214,7 +213,7 @@ if book.findings():
     )
     reversed_by = score["larger_norm"][["epochs, with decay", "data, equal steps"]]
     book.check(reversed_by.max() < -0.3, "Equal steps or decay reverse it.")
-    book.check(abs(score["exp_lambda"]["data, equal steps"]) < 0.2, "λ is at chance.")
+    book.check(abs(score["exp_lambda"]["data, equal steps"]) < 0.2, "λ is erratic.")
     shape = score.loc["optimiser", genmetrics.stats.family("shape")]
     book.check(
         shape.median() < -0.5 and (own.loc["optimiser"] < 0).mean() > 0.5,

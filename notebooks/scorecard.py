@@ -88,7 +88,7 @@ book.figure("known", few)
 # weight decay](interventions.ipynb), and all six between Adam and Muon.
 #
 # In the row `data` every run has 20 epochs, so more data also means more steps. The next row [takes the steps
-# away](interventions.ipynb#more-data-in-the-same-number-of-steps): λ falls to chance, `log_norm` changes sides, and
+# away](interventions.ipynb#more-data-in-the-same-number-of-steps): λ loses its grip, `log_norm` changes sides, and
 # three shape metrics stay near perfect. The pretrained row rests on [three short series](huggingface_series.ipynb), in
 # which quality *is* the held-out loss.
 

@@ -65,7 +65,8 @@ def test_the_readmes_findings_are_the_datas():
     card = genmetrics.scorecard(metrics="exp_lambda,mp_softrank").set_index(["situation", "metric"])
     quoted = [("epochs", "exp_lambda"), ("epochs", "guess"), ("epochs, with decay", "exp_lambda")]
     quoted += [("rate, above the best", "exp_lambda"), ("rate, above the best", "val_bleu")]
-    values = card["correlation"][[*quoted, ("data, equal steps", "mp_softrank")]]
+    quoted += [("data, equal steps", "mp_softrank"), ("data, equal steps", "exp_lambda")]
+    values = card["correlation"][quoted]
     assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
     for name in "main", "interventions", "equal-steps":
         assert f" {genmetrics.load_study(name)['run'].nunique()} " in findings

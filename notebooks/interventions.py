@@ -23,7 +23,7 @@
 # quality, and [](controls.ipynb) made us suspect that λ is one. To be sure, we must break the link: train models that
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Most
 # real language models use it, and neither paper did. After that we change the optimiser, the initial weights and the
-# number of steps, each with three seeds, and end with a few much longer runs.
+# number of steps, each with three seeds, and then make a few much longer runs.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -371,7 +371,7 @@ corners = corners[[target, "mp_softrank", "hill_alpha"]].mean()
 book.table("corners", corners, ".2f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# This table has the catch. Doubling the learning rate hardly changes BLEU here, yet it moves `mp_softrank`
+# The catch is in this table. Doubling the learning rate hardly changes BLEU here, yet it moves `mp_softrank`
 # about as far as all the extra data does. When the runs of both rates are ranked together, it scores
 # {glue:text}`softrank_both`. `hill_alpha` feels the rate less and keeps {glue:text}`hill_both`, but we noticed that
 # after the fact.
@@ -430,8 +430,8 @@ plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
-# **Only the clock is safe in every run.** `pl_ks_distance` looks so too, until the tail is fitted the `textbook` way.
-# These are correlations in time, with a row for each run. The CSV has the other metrics.
+# **Of these, only the clock is safe in every run.** `pl_ks_distance` looks so too, until the tail is fitted the
+# `textbook` way. These are correlations in time, with a row for each run. The CSV has the other metrics.
 
 # %% [markdown] tags=["finding"]
 # The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
@@ -449,8 +449,8 @@ book.figure("ladder", ladder)
 #
 # It is easy to find a good metric after the fact. We searched many statistics of the main runs for one that could
 # choose a learning rate, and found this: the exponent of the top quarter of the eigenvalues in the value and
-# attention-output matrices, with a *lighter* tail counting as better. These runs are new to it, so here it can be
-# tested against the guess that a higher rate is better.
+# attention-output matrices, with a *lighter* tail counting as better. The 144 runs of our four recipes are new to it,
+# so there it can be tested against the guess that a higher rate is better.
 
 
 # %%
@@ -478,7 +478,8 @@ book.table("candidate", by_rate.rename(columns={"lr_factor": "guess"}), ".2f")
 # Before the first of these runs started, we wrote down seven predictions and [a rule to judge
 # each](../book/manual/methods.md#when-the-rules-were-written). A pilot of ten runs, with another seed, suggested them
 # and chose the strengths of decay, so we were not guessing blind. As with [the papers' claims](verdicts.ipynb), a
-# prediction holds only if its whole interval is on the right side under every way of fitting a tail.
+# prediction holds only if its whole interval is on the right side under every way of fitting a tail. The sixth has one
+# seed, so its value alone decides.
 
 # %%
 judged = claims.judge(claims.names("prediction"), study)

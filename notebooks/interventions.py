@@ -45,11 +45,8 @@ runs = stored[stored["init_scale"] == stored["init_scale"].mode()[0]]
 usual = [*stats.family("shape"), "hill_alpha", "exp_lambda_scaled"]
 usual += [*stats.family("hybrid"), *stats.family("scale")]
 metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
-others = (
-    []
-    if study
-    else [genmetrics.load_study(["equal-steps", "scale", "seeds", "thesis"])]
-)
+later = ["equal-steps", "scale", "seeds", "thesis"]  # for the later sections
+others = [] if study else [genmetrics.load_study(later)]
 book.evidence(stored, *others)
 
 # %% [markdown]

@@ -21,11 +21,15 @@ def trained(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs["epoch"] > 0].copy().assign(larger_norm=lambda table: table["log_norm"])
 
 
+def _complete(runs: pd.DataFrame, needed: str) -> pd.DataFrame:
+    if lacking := [name for name in ("run", "status", "epoch", needed, *SETTINGS) if name not in runs]:
+        raise InputError(f"This table has no column {lacking[0]!r}; give the rows of `load_study`.")
+    return runs[runs["status"] == "complete"]
+
+
 def final_values(runs: pd.DataFrame) -> pd.DataFrame:
     """A row per complete run: the means of its last three epochs."""
-    if lacking := [name for name in ("run", "status", "epoch", "log_norm", *SETTINGS) if name not in runs]:
-        raise InputError(f"This table has no column {lacking[0]!r}; final values come from the rows of `load_study`.")
-    complete = trained(runs).query("status == 'complete'")
+    complete = trained(_complete(runs, "log_norm"))
     late = complete["epoch"].between(complete["epochs"] - 2, complete["epochs"])
     found = complete["epoch"].where(late).groupby(complete["run"]).transform("nunique")
     if (found < complete["epochs"].clip(upper=3)).any():
@@ -51,7 +55,7 @@ def at_equal_steps(runs: pd.DataFrame) -> pd.DataFrame:
 
     A slice holds the epochs fixed, so give their last rows `.assign(epochs=0)` before `in_slices`.
     """
-    last, chosen = runs.query("epoch == epochs and status == 'complete'"), []
+    last, chosen = _complete(runs, "step").query("epoch == epochs"), []
     for _, group in last.groupby([name for name in others("samples") if name != "epochs"]):
         near = (group[(group["step"] / step).between(0.9, 1.1)].drop_duplicates("samples") for step in group["step"])
         if len(largest := max(near, key=len)) >= FEWEST_ROWS:

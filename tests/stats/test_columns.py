@@ -85,6 +85,7 @@ def test_untrained_weights_replace_every_metric(runs):
         (lambda table: stats.summary(table.set_index(GRID)[[BLEU]], GRID), "give `limits`"),
         (lambda table: stats.mean(table[BLEU], GRID), "no level of the index"),
         (stats.final_values, "rows of `load_study`"),
+        (stats.at_equal_steps, "rows of `load_study`"),
         (lambda table: claims.judge("normalising_helps", table), "not a table"),
         (genmetrics.load_spectra, "not a table"),
     ],

@@ -435,11 +435,12 @@ book.figure("ladder", ladder)
 # as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`.
 #
 # The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
-# almost perfectly. At the higher rate, which gives the better models, both are backwards. `hill_alpha` scores
+# well. At the higher rate, which gives the better models, both are backwards. `hill_alpha` scores
 # {glue:text}`long_hill`: it rises from the first epoch on, while the validation loss falls in every one
 # ({numref}`interventions-long`). So a tail that turns does not prove overfitting.
 #
-# The study goes on to widths of 128, 256 and the paper's 512, and those runs are not complete.
+# At twice the width the lower rate tells the same story. The other runs, up to the paper's width of 512, are not
+# complete.
 
 # %% [markdown]
 # ## A metric of our own
@@ -484,10 +485,10 @@ book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
 # The first three predictions hold on the runs that they were made for, though the second would fail on the long runs at
-# the higher rate. The sixth holds so far. The seventh, our candidate, does not: it beats only the reverse of the guess.
+# the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess.
 # Prediction 3 says that a heavier tail is no proof of a better model, but its second half rests on the
 # {glue:text}`harmed` runs that lost half a point of BLEU to their twin without decay, all from the small start.
-# Predictions 4 and 5 depend on how the tail is fitted.
+# Predictions 4 and 5 depend on how the tail is fitted, and so far 6 does too.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -639,7 +640,9 @@ if book.findings():
     turning = narrow.query("lr_factor == 1").set_index("epoch").groupby("run")
     book.check(turning["hill_alpha"].idxmin().max() == 1, "It is heaviest early.")
     book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
-    book.check(large["width"].max() == 64, "The wider runs are not complete.")
+    wider = np.sign(ladder[few].xs(0.25, level="lr_factor")).groupby("weight_decay")
+    book.check(wider.nunique().max(axis=None) == 1, "It tells the same story.")
+    book.check(len(ladder) == 6, "The other runs are not complete.")
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())
@@ -658,8 +661,8 @@ if book.findings():
     )
     words = {one.number: one.verdict for one in judged.values()}
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
-    expected = {1: "holds", 2: "holds", 3: "holds", 6: "holds", 7: "does not hold"}
-    book.check(settled == expected, "Four hold, and one does not.")
+    expected = {1: "holds", 2: "holds", 3: "holds", 7: "does not hold"}
+    book.check(settled == expected, "Three hold, and one does not.")
 
 # %% [markdown]
 # ## Rerun it

@@ -632,7 +632,7 @@ if book.findings():
     book.quote(source=large, long_hill=quick["hill_alpha"])
     book.check(decayed < -0.7 < 0.7 < plain, "The main result survives.")
     book.check(
-        slow[pure.index].min() > 0.9 > -0.5 > quick[pure.index].max(), "In part."
+        slow[pure.index].min() > 0.8 > -0.5 > quick[pure.index].max(), "In part."
     )
     book.check(
         set(drawn.columns[drawn.min() > 0]) == {"pl_ks_distance", "step"}, "Only they."

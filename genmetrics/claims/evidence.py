@@ -63,7 +63,7 @@ class Evidence:
                 raise InputError(f"Every run of {runs.attrs['study']} diverged, so there is nothing to compare.")
             self.loaded[repr(studies)] = runs
         runs = self.loaded[repr(studies)]
-        return at_equal_steps(runs) if name == "equal_steps" else runs
+        return runs[runs["run"].isin(at_equal_steps(runs)["run"])] if name == "equal_steps" else runs
 
     @cached_property
     def usual_rates(self) -> pd.DataFrame:

@@ -14,7 +14,15 @@ from genmetrics.metrics.stored import select_columns
 from genmetrics.pretrained.series import load_pretrained
 from genmetrics.stats.correlation import goodness, oriented
 from genmetrics.stats.intervals import mean
-from genmetrics.stats.runs import around_peak, final_values, in_slices, in_time, others, same_epochs, trained
+from genmetrics.stats.runs import (
+    around_peak,
+    at_equal_steps,
+    between_twins,
+    final_values,
+    in_slices,
+    in_time,
+    same_epochs,
+)
 from genmetrics.stats.series import in_series
 from genmetrics.studies.loading import Studies
 
@@ -29,10 +37,9 @@ Situation = tuple[str, pd.DataFrame, str, Sequence[str]]
 def _in_pairs(final: pd.DataFrame, names: list[str], target: str, setting: str) -> pd.DataFrame:
     """Two runs have no rank correlation but its sign: 1 where a metric prefers the better one, and −1 where not."""
     final = same_epochs(final, names)
-    more = final[setting] == final[setting].max()  # of the optimisers, Muon
-    scores = oriented(final, names).assign(**{setting: more * 1.0}, _quality=goodness(final, target))
-    scores = scores.set_index(pd.MultiIndex.from_frame(final[others(setting)]))
-    signs = np.sign(scores[more.to_numpy()] - scores[~more.to_numpy()]).replace(0, np.nan)
+    scores = final.assign(**oriented(final, names), _quality=goodness(final, target))
+    signs = between_twins(scores, [*names, "_quality"], setting).apply(np.sign).replace(0, np.nan)
+    signs[setting] = 1.0  # the guess that more is better
     return signs.mul(signs.pop("_quality"), axis=0).dropna(how="all")
 
 
@@ -52,8 +59,7 @@ def _situations(evidence: Evidence, names: list[str], target: str) -> Iterator[S
     ):
         yield sliced(title, side, "lr_factor", beside("lr_factor"))
     yield sliced("data", final, "samples", beside("samples"))
-    last = trained(evidence.table("equal_steps")).query("epoch == epochs")  # three epochs would span unequal steps
-    yield sliced("data, equal steps", last.assign(epochs=0), "samples", SEEDS)
+    yield sliced("data, equal steps", at_equal_steps(evidence.table("equal_steps")), "samples", SEEDS)
     yield sliced("width", final, "width", GRID)
     yield sliced("depth", final, "depth", GRID)
     final = final_values(intervened)

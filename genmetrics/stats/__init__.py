@@ -6,6 +6,7 @@ from genmetrics.stats.ranking import in_groups, rank_metrics
 from genmetrics.stats.runs import (
     around_peak,
     at_equal_steps,
+    between_twins,
     family,
     final_values,
     in_slices,
@@ -25,6 +26,7 @@ __all__ = [
     "Estimate",
     "around_peak",
     "at_equal_steps",
+    "between_twins",
     "correlations",
     "family",
     "final_values",

@@ -8,7 +8,7 @@ import pandas as pd
 from genmetrics.errors import InputError, choose
 from genmetrics.metrics.catalogue import METRICS, VARIANTS, lookup
 from genmetrics.metrics.own import STORED
-from genmetrics.stats.columns import SETTINGS, columns_of, listed, one_row_each
+from genmetrics.stats.columns import SETTINGS, columns_of, listed, numbers, one_row_each
 from genmetrics.stats.correlation import correlations
 from genmetrics.stats.ranks import FEWEST_ROWS
 from genmetrics.weights.roles import ROLES
@@ -50,17 +50,18 @@ def at_commonest(table: pd.DataFrame, setting: str) -> pd.DataFrame:
 
 
 def at_equal_steps(runs: pd.DataFrame) -> pd.DataFrame:
-    """The complete runs in sets of three or more sample sizes that agree in their last step, to a tenth, and in all
+    """A row per run, in sets of three or more sample sizes that agree in their last step, to a tenth, and in all
     settings but the epochs. Where a study has several such sets for those settings, the largest counts.
 
-    A slice holds the epochs fixed, so give their last rows `.assign(epochs=0)` before `in_slices`.
+    The row is the last epoch's, since a mean of three would reach further back in a large sample. The setting `epochs`
+    is 0, so that `in_slices` takes each set as a slice.
     """
     last, chosen = _complete(runs, "step").query("epoch == epochs"), []
     for _, group in last.groupby([name for name in others("samples") if name != "epochs"]):
         near = (group[(group["step"] / step).between(0.9, 1.1)].drop_duplicates("samples") for step in group["step"])
         if len(largest := max(near, key=len)) >= FEWEST_ROWS:
             chosen += list(largest["run"])
-    return runs[runs["run"].isin(chosen)]
+    return trained(last[last["run"].isin(chosen)]).assign(epochs=0)
 
 
 def same_epochs(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
@@ -102,6 +103,18 @@ def in_slices(
 ) -> pd.DataFrame:
     """A row per slice and a column per metric. A slice is three or more runs that differ in `setting` alone."""
     return correlations(same_epochs(one_row_each(final), metrics), metrics, target, others(setting), method)
+
+
+def between_twins(final: pd.DataFrame, columns: Sequence[str], setting: str) -> pd.DataFrame:
+    """A row per pair of runs that differ in `setting` alone: the values at its highest level less those at its lowest.
+
+    Names are in alphabetical order, so for the optimiser this is Muon less Adam.
+    """
+    final = one_row_each(final)
+    values = numbers(final, columns).set_index(pd.MultiIndex.from_frame(final[columns_of(final, others(setting))]))
+    low, high = ((final[setting] == end).to_numpy() for end in final[setting].agg(["min", "max"]))
+    upper, lower = values[high & ~low].align(values[low], join="inner", axis=0)
+    return upper - lower
 
 
 def around_peak(final: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

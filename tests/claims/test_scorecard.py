@@ -53,7 +53,9 @@ def test_a_metric_that_some_pretrained_models_lack_is_not_ranked_on_the_rest():
 def test_equal_steps_are_found_by_the_steps_and_not_by_the_studys_name():
     designs = [(100, 8), (200, 4), (410, 2), (100, 4), (400, 4)]
     runs = pd.DataFrame([Settings(samples=m, epochs=n).model_dump() | {"epoch": n, "step": m * n} for m, n in designs])
-    runs = runs.assign(run=list("abcde"), status="complete")
+    runs = runs.assign(run=list("abcde"), status="complete", log_norm=[3, 2, 1, 0, 9], test_bleu=[1, 2, 3, 0, 0])
+    sliced = genmetrics.stats.in_slices(at_equal_steps(runs), ["log_norm"], "test_bleu", "samples")
+    assert list(sliced["log_norm"]) == pytest.approx([1])
     assert at_equal_steps(runs.assign(status=["diverged", *["complete"] * 4])).empty
     assert list(at_equal_steps(runs)["run"]) == list("abc") and at_equal_steps(runs[1:]).empty
 

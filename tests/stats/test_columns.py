@@ -84,6 +84,8 @@ def test_untrained_weights_replace_every_metric(runs):
         (lambda table: stats.pooled(table.assign(bleu_gap=1), "log_norm", "bleu_gap", GRID), "either way"),
         (lambda table: stats.summary(table.set_index(GRID)[[BLEU]], GRID), "give `limits`"),
         (lambda table: stats.mean(table[BLEU], GRID), "no level of the index"),
+        (lambda table: stats.between_twins(table, BLEU, "dropuot"), "mean 'dropout'"),
+        (lambda table: stats.between_twins(pd.concat([table, table]), BLEU, "dropout"), "several times"),
         (stats.final_values, "rows of `load_study`"),
         (stats.at_equal_steps, "rows of `load_study`"),
         (lambda table: claims.judge("normalising_helps", table), "not a table"),

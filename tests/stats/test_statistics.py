@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from genmetrics import InputError
-from genmetrics.stats import correlations, in_time, mean, optima, pooled, regret, simpson_test, trained
+from genmetrics.stats import between_twins, correlations, in_time, mean, optima, pooled, regret, simpson_test, trained
 from genmetrics.stats.columns import SETTINGS
 from genmetrics.stats.ranks import weighted_correlation
 from genmetrics.stats.trends import line
@@ -144,3 +144,11 @@ def test_the_best_of_many_useless_metrics_seldom_seems_useful(rng):
     best = [table[table.mean().idxmax()] for table in tables]
     assert np.mean([mean(one, ["samples"], candidates=20).low > 0 for one in best]) < 0.05
     assert np.mean([mean(one, ["samples"]).low > 0 for one in best]) > 0.1
+
+
+def test_twins_differ_in_one_setting_and_the_rest_have_none(rng):
+    runs = [(0, 0, 10), (0, 0.1, 99), (0, 0.3, 12), (1, 0, 20), (1, 0.3, 15), (2, 0.3, 99), (3, 0, 99)]
+    final = pd.DataFrame(rng.permutation(runs), columns=["seed", "dropout", "test_bleu"])
+    final = final.assign(**{name: 1 for name in SETTINGS if name not in final})
+    assert between_twins(final, ["test_bleu"], "dropout")["test_bleu"].groupby("seed").sum().to_dict() == {0: 2, 1: -5}
+    assert between_twins(final, ["test_bleu"], "width").empty

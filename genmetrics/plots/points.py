@@ -30,6 +30,7 @@ def scatter(
     y: str,
     by: str | None = None,
     *,
+    size: str = "",
     fit: str = "",
     pooled: bool = False,
     stars: pd.DataFrame | None = None,
@@ -37,6 +38,7 @@ def scatter(
 ) -> Axes:
     """A point per row. An `x` that spans over three powers of ten is drawn as its logarithm.
 
+    The points grow with the order of the column `size`, if one is named.
     `fit` is "line", "orthogonal" or "cubic", for each group of `by`; `pooled` adds a dashed line through all points.
     `stars` are rows to mark, with an orthogonal line through them and, if they have `low` and `high`, that interval.
     """
@@ -46,11 +48,13 @@ def scatter(
         values, name = spread_out(points[x])
         points = points.assign(**{x: values})
     colours = ramp(sorted(table[by].dropna().unique())) if by else {}
-    size = 13 if len(points) > 30 else 30
+    growth = np.interp(points[size].rank(method="dense", na_option="top", pct=True), [0, 1], [0.3, 1.6]) if size else 1
+    points = points.assign(_area=(13 if len(points) > 30 else 30) * growth**2)
     parts = list(points.groupby(by)) if by else [(None, points)]
     for group, part in parts:
         named = level(group) if by and len(colours) <= 12 else None
-        ax.scatter(part[x], part[y], size, color=colours.get(group, colour_of(x)), alpha=0.8, linewidths=0, label=named)
+        colour = colours.get(group, colour_of(x))
+        ax.scatter(part[x], part[y], part["_area"], color=colour, alpha=0.8, linewidths=0, label=named)
     ax.autoscale_view()
     for group, part in parts if fit else []:
         _draw_fit(ax, part[x].to_numpy(float), part[y].to_numpy(float), fit, color=colours.get(group, INK))

@@ -22,6 +22,12 @@ def test_only_a_positive_metric_of_many_magnitudes_is_drawn_as_its_logarithm():
     np.testing.assert_allclose(drawn, [[2, 6, 40], table["narrow"], table["signed"]])
 
 
+def test_points_grow_with_the_order_of_a_column_and_alike_in_every_group():
+    table = pd.DataFrame({"x": range(5), "y": 1, "rate": [9, 0.1, 0.2, 9, 0.2], "group": list("aaabb")})
+    first, second = (points.get_sizes() for points in plots.scatter(table, "x", "y", "group", size="rate").collections)
+    assert first[1] < first[2] < first[0] and list(second) == [first[0], first[2]]
+
+
 def test_a_second_panel_keeps_the_rows_of_the_first_and_dots_are_means():
     table = pd.DataFrame({"pl_alpha": [0, 0, 0.9], "log_norm": [0.5, 0.6, 0.7]})
     left, right = plots.panels(2, sharey=True)

@@ -22,8 +22,10 @@
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
 # quality, and [](controls.ipynb) made us suspect that λ is one. To be sure, we must break the link: train models that
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Most
-# real language models use it, and neither paper did. After that we change the optimiser, the initial weights and the
-# number of steps, each with three seeds, and then make a few much longer runs.
+# real language models use it, and neither paper did. After that we change [the optimiser](#another-optimiser), [the
+# initial weights](#another-start) and [the number of steps](#more-data-in-the-same-number-of-steps), each with three
+# seeds, and then make a few [much longer runs](#longer-runs-on-the-papers-amount-of-data). In a hurry, read the first
+# section and [the advice](#what-to-do).
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -45,9 +47,10 @@ runs = stored[stored["init_scale"] == stored["init_scale"].mode()[0]]
 usual = [*stats.family("shape"), "hill_alpha", "exp_lambda_scaled"]
 usual += [*stats.family("hybrid"), *stats.family("scale")]
 metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
-later = ["equal-steps", "scale", "seeds", "thesis"]  # for the later sections
-others = [] if study else [genmetrics.load_study(later)]
-book.evidence(stored, *others)
+
+later = ["equal-steps", "seeds", "thesis", "scale"]  # for the later sections
+later = {one: stored if study else genmetrics.load_study(one, extra) for one in later}
+book.evidence(stored, *([] if study else later.values()))
 
 # %% [markdown]
 # ## One picture
@@ -56,15 +59,20 @@ book.evidence(stored, *others)
 # strengths. A strength of 0.1 is common in practice. These runs have under 2,000 steps, so they need a larger one to
 # feel the pull that a long run does. For now, all start from the usual initial weights.
 
+
 # %%
+def follow(rows, clock, names, by):
+    """A panel of curves for each name."""
+    for ax, name in zip(plots.panels(names, height=1.7, sharex=True), names):
+        log = "y" * (name == "exp_lambda")
+        plots.lines(rows, clock, name, by=by, log=log, ax=ax).set_ylabel("")
+
+
 rates = sorted(runs["lr_factor"].unique())
 shown = stats.trained(runs[runs["lr_factor"] == rates[len(rates) // 2]])
 shown = shown[shown["optimizer"] == shown["optimizer"].min()]  # Adam
 views = [target, "log_norm", "exp_lambda", "hill_alpha"]
-
-for ax, name in zip(plots.panels(views, height=1.7, sharex=True), views, strict=True):
-    log = "y" * (name == "exp_lambda")
-    plots.lines(shown, "epoch", name, by="weight_decay", log=log, ax=ax).set_ylabel("")
+follow(shown, "epoch", views, by="weight_decay")
 book.figure("picture", shown[["run", "weight_decay", "epoch", *views]])
 
 # %% [markdown] tags=["caption"]
@@ -127,14 +135,14 @@ final = stats.final_values(runs)
 sides = dict(list(final.groupby("optimizer")))
 axes = plots.panels(sides, height=2.5, sharex=True, sharey=True)
 for ax, rows in zip(axes, sides.values(), strict=True):
-    plots.scatter(rows, "hill_alpha", target, by="weight_decay", ax=ax)
+    plots.scatter(rows, "hill_alpha", target, "weight_decay", size="lr_factor", ax=ax)
 settings = ["run", "optimizer", "weight_decay", "lr_factor", "seed"]
 book.figure("final", final[[*settings, "hill_alpha", target]])
 
 # %% [markdown] tags=["caption"]
 # **Under Adam the heavier tail goes with the better model, down to about 2. Muon does not follow that curve.** The
-# final quality against the tail's exponent, where smaller is heavier. Each point is a run; those of one colour differ
-# in learning rate and seed.
+# final quality against the tail's exponent, where smaller is heavier. Each point is a run, and a larger point had a
+# higher learning rate.
 
 # %%
 doses = final.groupby(["optimizer", "weight_decay"])
@@ -184,18 +192,10 @@ book.figure("spectra", profiles.groupby(["decay", "weights", "rank"]).mean())
 # Each run with Muon has a twin with Adam: the same initial weights, batches, rate and decay. So we can subtract.
 # Neither optimiser was tuned beyond those three rates.
 
-
 # %%
-def gain(final, setting, columns):
-    """Each run with the setting's highest value, less its twin with the lowest."""
-    rows = final.set_index(stats.others(setting))
-    low, high = (rows[setting] == end for end in rows[setting].agg(["min", "max"]))
-    return (rows.loc[high & ~low, columns] - rows.loc[low, columns]).dropna()
-
-
 shape = ["hill_alpha", "pl_alpha", "pl_alpha_textbook", "stable_rank", "mp_softrank"]
 columns = list(dict.fromkeys([target, "val_bleu", "val_loss", *shape, "log_norm"]))
-gained = gain(final, "optimizer", columns)
+gained = stats.between_twins(final, columns, "optimizer")
 change = stats.summary(gained, ["seed"], (-np.inf, np.inf))
 change = change.loc[columns, ["value", "low", "high"]]
 book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
@@ -225,14 +225,15 @@ followed = stats.in_time(stored, both, target).reset_index()
 followed[growth] = followed["run"].map(norm.last() - norm.first())
 
 for ax, name in zip(plots.panels(both, height=2.2, sharey=True), both, strict=True):
-    plots.scatter(followed, growth, name, by="weight_decay", ax=ax)
+    plots.scatter(followed, growth, name, "weight_decay", size="lr_factor", ax=ax)
     ax.axvline(0, color="lightgrey", zorder=0)
     ax.set_ylabel("correlation in time" * (name == both[0]))
 book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
 
 # %% [markdown] tags=["caption"]
-# **λ is wrong wherever the weights shrink, and right where they grow a lot.** Each point is a run: how well a
-# metric follows its quality, against the change in its `log_norm` from the first epoch to the last.
+# **λ is wrong wherever the weights shrink, and right where they grow a lot.** Each point is a run: how well a metric
+# follows its quality, against the change in its `log_norm` from the first epoch to the last. A larger point had a
+# higher learning rate.
 
 # %% [markdown] tags=["finding"]
 # It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores
@@ -293,15 +294,15 @@ book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), "
 # down to 10 of the largest. We are back with Adam, the usual start and no decay.
 
 # %%
-longer = genmetrics.load_study(study or "equal-steps", extra)
-equal = stats.trained(stats.at_equal_steps(longer))
+longer = later["equal-steps"]
+even = stats.at_equal_steps(longer)  # the last row of each run
+equal = stats.trained(longer[longer["run"].isin(even["run"])])
 fast = equal[equal["lr_factor"] == equal["lr_factor"].max()]
 curves = [target, "val_loss", "exp_lambda", "hill_alpha"]
 means = fast.filter(["samples", "epoch", "step", *dict.fromkeys(curves)])
 means = means.groupby(["samples", "epoch"], as_index=False).mean()
 
-for ax, name in zip(plots.panels(curves, height=1.7, sharex=True), curves, strict=True):
-    plots.lines(means, "step", name, by="samples", ax=ax).set_ylabel("")
+follow(means, "step", curves, by="samples")
 no_runs = "No three sample sizes of this study end at the same step."
 book.figure("steps", means, no_runs)
 
@@ -322,8 +323,10 @@ book.figure("steps", means, no_runs)
 with_loss = stats.in_time(equal, ["hill_alpha", "step"], "val_loss")
 stopped = stats.regret(equal, ["hill_alpha", "val_loss", "step"], target, among="epoch")
 stopped = stopped.sub(stopped.pop("step"), axis=0)
-with_loss = with_loss.groupby("samples").mean().add_suffix(" follows the loss")
-alarm = with_loss.join(stopped.groupby("samples").mean().add_prefix("quality lost by "))
+with_loss = with_loss.groupby("samples").mean()
+stopped = stopped.groupby("samples").mean()
+alarm = with_loss.add_suffix(" follows the loss")
+alarm = alarm.join(stopped.add_prefix("quality lost by "))
 book.table("overfitting", alarm, ".2f", no_runs)
 
 # %% [markdown] tags=["finding"]
@@ -336,11 +339,9 @@ book.table("overfitting", alarm, ".2f", no_runs)
 # alone, since our usual mean of three would reach further back in a large sample.
 
 # %%
-twenty = stats.trained(genmetrics.load_study(study or "seeds", extra))
-twenty = twenty[twenty["lr_factor"].isin(equal["lr_factor"])]
-last = "epoch == epochs and status == 'complete'"
-even = equal.query(last).assign(epochs=0)  # so that a slice may mix epochs
-designs = {"equal epochs": twenty.query(last), "equal steps": even}
+twenty = stats.trained(later["seeds"]).query("epoch == epochs and status == 'complete'")
+twenty = twenty[twenty["lr_factor"].isin(even["lr_factor"])]
+designs = {"equal epochs": twenty, "equal steps": even}
 by_size = {}
 for ax, (name, rows) in zip(plots.panels(designs, sharey=True), designs.items()):
     found = stats.in_slices(rows, [*metrics, "samples"], target, "samples")
@@ -368,10 +369,34 @@ corners = corners[[target, "mp_softrank", "hill_alpha"]].mean()
 book.table("corners", corners, ".2f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# The catch is in this table. Doubling the learning rate hardly changes BLEU here, yet it moves `mp_softrank`
-# about as far as all the extra data does. When the runs of both rates are ranked together, it scores
-# {glue:text}`softrank_both`. `hill_alpha` feels the rate less and keeps {glue:text}`hill_both`, but we noticed that
-# after the fact.
+# The catch is in this table. Doubling the learning rate hardly changes BLEU here, yet it moves `mp_softrank` about as
+# far as all the extra data does. So let us rank the runs of both rates together. We also take `hill_alpha` apart, since
+# more data brings more rare words, which could show in the three matrices that have a row for each token.
+
+
+# %%
+def hill(eigenvalues, share):
+    """The exponent of a power law through that share of the eigenvalues."""
+    tail = eigenvalues[-int(share * len(eigenvalues)) :]
+    return 1 + len(tail) / np.log(tail / tail[0]).sum()
+
+
+def in_blocks(eigenvalues, role):
+    return np.nan if role in ("embedding", "head") else hill(eigenvalues, 1 / 2)
+
+
+apart = genmetrics.load_study(study or "equal-steps", {"hill, blocks alone": in_blocks})
+three = ["mp_softrank", "hill_alpha", "hill, blocks alone"]
+apart = stats.at_equal_steps(apart)
+mixed = stats.in_slices(apart, three, target, "samples").mean().to_frame("at one rate")
+mixed["at both"] = stats.pooled(apart, three, target, clusters=[])["value"]
+book.table("both-rates", mixed.rename_axis("metric"), ".2f", no_runs)
+
+# %% [markdown] tags=["finding"]
+# At one rate, the matrices inside the blocks see the data too. Mix two rates, and their mean does little better than
+# `mp_softrank`. The whole `hill_alpha` holds up, with the help of the embeddings and the output matrix, but we noticed
+# that after the fact.
+
 
 # %% [markdown]
 # Is it the data that they see, or the memorising? A small sample is also seen more often. Dropout hinders memorising
@@ -379,9 +404,9 @@ book.table("corners", corners, ".2f", no_runs)
 # with it and without.
 
 # %%
-thesis = stats.final_values(genmetrics.load_study(study or "thesis"))
+thesis = stats.final_values(later["thesis"])
 watched = ["train_bleu", target, "hill_alpha", "mp_softrank", "log_norm", "exp_lambda"]
-effect = gain(thesis, "dropout", list(dict.fromkeys(watched)))
+effect = stats.between_twins(thesis, watched, "dropout")
 effects = {"change with dropout": effect.mean(), "share that fall": effect.lt(0).mean()}
 book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
 
@@ -399,15 +424,12 @@ book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
 # one seed.
 
 # %%
-large = stats.trained(genmetrics.load_study(study or "scale", extra))
+large = stats.trained(later["scale"])
 large["settings"] = [
     f"rate {row.lr_factor:g}, decay {row.weight_decay:g}" for row in large.itertuples()
 ]
 narrow = large[large["width"] == large["width"].min()]
-
-for ax, name in zip(plots.panels(curves, height=1.7, sharex=True), curves, strict=True):
-    log = "y" * (name == "exp_lambda")
-    plots.lines(narrow, "epoch", name, by="settings", log=log, ax=ax).set_ylabel("")
+follow(narrow, "epoch", curves, by="settings")
 book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(curves)]))
 
 # %% [markdown] tags=["caption"]
@@ -453,10 +475,9 @@ book.figure("ladder", ladder)
 
 # %%
 def candidate(eigenvalues, role):
-    if role not in ("value", "attention_output"):
-        return np.nan
-    tail = eigenvalues[-(len(eigenvalues) // 4) :]
-    return -1 - len(tail) / np.log(tail / tail[0]).sum()
+    return (
+        -hill(eigenvalues, 1 / 4) if role in ("value", "attention_output") else np.nan
+    )
 
 
 tried = genmetrics.load_study(study or "interventions", {"candidate": candidate})
@@ -538,7 +559,8 @@ if book.findings():
     curve = shown.query("weight_decay == 1").groupby("epoch")["exp_lambda"].mean()
     book.check(curve.idxmin() <= 2, "It would have been stopped in its first epochs.")
 
-    last_dose = gain(sides["adam"].query("weight_decay >= 0.3"), "weight_decay", target)
+    top = sides["adam"].query("weight_decay >= 0.3")
+    last_dose = stats.between_twins(top, [target], "weight_decay")[target]
     book.quote("+.1f", last_dose=stats.mean(last_dose, ["seed"]))
     dose = doses.loc["adam"]
     book.check(dose["hill_alpha"].is_monotonic_decreasing, "The tail grows heavier.")
@@ -591,9 +613,9 @@ if book.findings():
 
     book.check(even["step"].between(2400, 2600).all(), "All get about 2,500 steps.")
     book.quote(".0f", longer, data_gain=np.ptp(corners[target][1]))
-    ahead = with_loss.iloc[:, 0] - with_loss.iloc[:, 1]
+    ahead = with_loss["hill_alpha"] - with_loss["step"]
     book.check(ahead.iloc[:2].min() > 0.5 > -0.5 > ahead.iloc[3:].max(), "It varies.")
-    book.check(alarm.iloc[:, 2].min() > 2, "It is no rule for stopping.")
+    book.check(stopped["hill_alpha"].min() > 2, "It is no rule for stopping.")
     at_epochs, at_steps = by_size.values()
     pure = at_steps["value"][["mp_softrank", "stable_rank", "hill_alpha"]]
     book.check(np.ptp(pure) < 0.005 and pure.min() > 0.9, "All three score the same.")
@@ -610,16 +632,15 @@ if book.findings():
     reach = (corners.loc[1] - corners.loc[0.5]).mean() / by_data.mean()
     book.check(abs(reach[target]) < 0.05, "Doubling the rate hardly changes BLEU.")
     book.check(0.9 < reach["mp_softrank"] < 1.15, "It moves as far as with the data.")
-    mixed = stats.pooled(even, pure.index, target, [])["value"]
+    kept = (mixed > 0.75).sum(axis=1)
+    book.check(list(kept) == [1, 2, 1], "Only the whole hill_alpha holds up.")
     book.quote(
         source=longer,
         lambda_epochs=at_epochs.loc["exp_lambda"],
         lambda_steps=at_steps.loc["exp_lambda"],
         shape_steps=pure.min(),
-        softrank_both=mixed["mp_softrank"],
-        hill_both=mixed["hill_alpha"],
     )
-    book.quote(".0f", genmetrics.load_study("thesis"), twins=len(effect))
+    book.quote(".0f", later["thesis"], twins=len(effect))
     lowered = effect.drop(columns=[target, "exp_lambda"]).max(axis=None) < 0
     book.check(lowered and effect[target].min() > 0, "That is so in all the pairs.")
     book.check(effect["exp_lambda"].gt(0).mean() > 0.6, "λ prefers the other twin.")

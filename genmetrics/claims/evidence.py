@@ -1,5 +1,6 @@
 """The tables that the rules read, by the names of their parameters. Each is loaded or computed when first asked for."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -64,6 +65,11 @@ class Evidence:
             self.loaded[repr(studies)] = runs
         runs = self.loaded[repr(studies)]
         return runs[runs["run"].isin(at_equal_steps(runs)["run"])] if name == "equal_steps" else runs
+
+    def provenance(self, names: Iterable[str]) -> dict[str, str]:
+        """The `study` and `data_hash` of all that these tables rest on, each separated by spaces."""
+        sources = [self.table(DERIVED.get(name, name) if self.studies(name) else "pretrained").attrs for name in names]
+        return {key: " ".join(dict.fromkeys(one[key] for one in sources)) for key in ("study", "data_hash")}
 
     @cached_property
     def usual_rates(self) -> pd.DataFrame:

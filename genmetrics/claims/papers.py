@@ -118,8 +118,8 @@ def best_models_have_heavy_tails(main: pd.DataFrame) -> Findings:
 
 @claim(3, "e_tpl_lambda tracks BLEU in training, and tells overfitting from underfitting.", "paper Fig. 3")
 def lambda_tracks_training(thesis: pd.DataFrame, seeds: pd.DataFrame) -> Findings:
-    """Its mean correlation with BLEU over the epochs of a run; and, among the runs whose BLEU ends more than two
-    deviations of seed noise under its best three epochs, the share in which λ has risen since those epochs."""
+    """Its mean correlation with BLEU over the epochs of a run of the thesis's design; and, among those whose BLEU ends
+    more than two deviations of seed noise under its best three epochs, the share in which λ has risen since then."""
     noise, keys = seed_noise(final_values(seeds), BLEU), ["run", *GRID]
     for rule in FIT_RULES:
         rows = under_rule(thesis, rule)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from genmetrics.claims import papers, predictions  # noqa: F401  (they register their rules)
-from genmetrics.claims.evidence import DERIVED, Evidence
+from genmetrics.claims.evidence import Evidence
 from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, by_part, overall
 from genmetrics.errors import choose
 from genmetrics.studies.loading import Studies
@@ -62,8 +62,7 @@ def _judge(name: str, evidence: Evidence) -> Verdict:
     ]
     table = pd.DataFrame(rows, columns=COLUMNS)
     if available:
-        source = DERIVED.get(claim.tables[-1], claim.tables[-1])
-        table.attrs = evidence.table(source if evidence.studies(source) else "pretrained").attrs
+        table.attrs = evidence.provenance(claim.tables)
     notes = [TOO_CLOSE] if overall(judged) != overall(findings) else remarks(judged)
     if own_runs and overall(judged) == OPEN and not table["low"][table["verdict"] != "control"].notna().any():
         notes.append("the study lacks runs for it")

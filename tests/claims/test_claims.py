@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from genmetrics import claims
+from genmetrics import claims, load_study
 from genmetrics.claims.papers import GRID, SIX_PANELS, learned_lead
 from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, overall
 from genmetrics.claims.verdicts import cautious, remarks
@@ -253,3 +253,9 @@ def test_views_of_a_suite():
     assert list(scaled[["param_norm", "log_prod_of_fro", "log_norm"]]) == pytest.approx(
         [(first["param_norm"] / 10) ** 0.5, (first["log_prod_of_fro"] - np.log(10)) / 2, first["log_norm"]]
     )
+
+
+def test_a_verdict_names_every_study_that_it_rests_on():
+    source = claims.judge("lambda_tracks_training")["lambda_tracks_training"].findings.attrs
+    hashes = [load_study(name).attrs["data_hash"] for name in ("thesis", "seeds")]
+    assert source == {"study": "thesis seeds", "data_hash": " ".join(hashes)}

@@ -1,5 +1,6 @@
 """Values along an axis: epochs, or a setting."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, NullLocator
@@ -17,18 +18,21 @@ from genmetrics.plots.style import (
     shown,
     styled,
 )
+from genmetrics.stats.columns import columns_of, numbers
 
 
 @styled
 def tracks(runs: pd.DataFrame, metric: str, target: str, *, ax: Axes | None = None) -> Axes:
-    """The target by epoch and, on an axis of its own, the metric. Several runs give their mean, and a band."""
+    """The target by epoch and, on an axis of its own, the metric. Runs of one length give their mean, and a band."""
+    runs = runs.assign(**numbers(runs, ["epoch", metric, target]))
     ax = own_axes(ax, 2.2)
-    twin = ax.twinx()
+    twin, lengths = ax.twinx(), runs.groupby(runs.get("run", np.zeros(len(runs))))["epoch"].transform("max")
     for side, column, colour, dashes in ((ax, target, INK, "-"), (twin, metric, colour_of(metric), "--")):
-        values = runs.groupby("epoch")[column].agg(["mean", "min", "max"])
         name = f"{label(column)} ({'left' if side is ax else 'right'})"
-        side.plot(values["mean"], dashes, color=colour, linewidth=1.5, label=shown(name))
-        side.fill_between(values.index, values["min"], values["max"], color=colour, alpha=0.15, linewidth=0)
+        for _, alike in runs.groupby(lengths):  # one mean of all would move wherever a run ends
+            values = alike.groupby("epoch")[column].agg(["mean", "min", "max"])
+            side.plot(values["mean"], dashes, color=colour, linewidth=1.5, label=shown(name))
+            side.fill_between(values.index, values["min"], values["max"], color=colour, alpha=0.15, linewidth=0)
         side.tick_params(axis="y", colors=colour, labelsize=9)
     twin.spines["right"].set_visible(True)
     ax.set_xlabel("epoch" if not (place := ax.get_subplotspec()) or place.is_last_row() else "")
@@ -46,6 +50,7 @@ def lines(
     With `each`, such as "run", there is a thin line for each of its values. `log` is "x", "y" or "xy". An `x`
     that includes zero stays linear.
     """
+    columns_of(table, [x, y, by, *filter(None, [each])])
     ax, log = own_axes(ax), log.replace("x", "") if log and (table[x] <= 0).any() else log
     colours = ramp(list(table[by].dropna().sort_values().unique()))
     for name, part in table.groupby(by):
@@ -63,5 +68,5 @@ def lines(
         ax.xaxis.set_minor_locator(NullLocator())
     elif "x" not in log and pd.api.types.is_integer_dtype(table[x]):
         ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    legend(ax, label(by))
+    legend(ax, label(by), colours)
     return ax

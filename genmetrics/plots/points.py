@@ -8,7 +8,20 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from genmetrics.errors import choose
-from genmetrics.plots.style import INK, colour_of, label, legend, level, name_axes, own_axes, ramp, spread_out, styled
+from genmetrics.plots.style import (
+    FAINT,
+    INK,
+    colour_of,
+    label,
+    legend,
+    level,
+    name_axes,
+    own_axes,
+    ramp,
+    spread_out,
+    styled,
+)
+from genmetrics.stats.columns import columns_of, numbers
 from genmetrics.stats.trends import cubic_curves, line
 
 
@@ -42,18 +55,20 @@ def scatter(
     `fit` is "line", "orthogonal" or "cubic", for each group of `by`; `pooled` adds a dashed line through all points.
     `stars` are rows to mark, with an orthogonal line through them and, if they have `low` and `high`, that interval.
     """
+    columns_of(table, filter(None, [by]))
+    points, name = table[np.isfinite(numbers(table, filter(None, [x, y, size]))).all(axis=1)], label(x)
     ax, fit = own_axes(ax, 3), fit and choose("fit", fit, ["line", "orthogonal", "cubic"])
-    points, name = table[np.isfinite(table[x].astype(float)) & np.isfinite(table[y].astype(float))], label(x)
     if stars is None:  # stars were placed on the metric's own scale
         values, name = spread_out(points[x])
         points = points.assign(**{x: values})
     colours = ramp(sorted(table[by].dropna().unique())) if by else {}
-    growth = np.interp(points[size].rank(method="dense", na_option="top", pct=True), [0, 1], [0.3, 1.6]) if size else 1
+    growth = np.interp(points[size].rank(method="dense", pct=True), [0, 1], [0.3, 1.6]) if size else 1
     points = points.assign(_area=(13 if len(points) > 30 else 30) * growth**2)
-    parts = list(points.groupby(by)) if by else [(None, points)]
+    parts = list(points.groupby(by, dropna=False)) if by else [(None, points)]
     for group, part in parts:
-        named = level(group) if by and len(colours) <= 12 else None
-        colour = colours.get(group, colour_of(x))
+        named = "all" if not by else "none" if pd.isna(group) else level(group)
+        named = named if (by or size) and len(colours) <= 12 else ""
+        colour = colours.get(group, FAINT if by else colour_of(x))
         ax.scatter(part[x], part[y], part["_area"], color=colour, alpha=0.8, linewidths=0, label=named)
     ax.autoscale_view()
     for group, part in parts if fit else []:
@@ -69,5 +84,8 @@ def scatter(
         ax.plot(stars[x], stars[y], "*", color=INK, markersize=10, markeredgecolor="white", markeredgewidth=0.4)
     name_axes(ax, name, label(y))
     ax.xaxis.set_major_locator(MaxNLocator(2 if points[x].max() > 5000 else 4))
-    legend(ax, label(by) if by else "")
+    title = [label(by)] if by else []
+    if size:
+        title.append(f"size: {label(size)}, {points[size].min():,.6g} to {points[size].max():,.6g}")
+    legend(ax, "; ".join(title), colours)
     return ax

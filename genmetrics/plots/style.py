@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.ticker import FuncFormatter
 
 from genmetrics.metrics.catalogue import lookup
@@ -59,6 +61,7 @@ RC: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.title_fontsize": 9,
 }
+_KEYS: WeakKeyDictionary[Axes, tuple[str, dict[str, str]]] = WeakKeyDictionary()  # each panel's legend title, colours
 styled = matplotlib.rc_context(RC)  # a decorator; the caller's settings are left alone
 
 
@@ -146,21 +149,28 @@ def log_axis(axes: Axes, which: str) -> None:
     axis.set_minor_formatter(FuncFormatter(minor))
 
 
-def legend(ax: Axes, title: str = "") -> None:
-    """One legend above all panels of a figure of ours, or else one inside the axes."""
+def _entries(axes: Iterable[Axes]) -> dict[str, Any]:
+    return {str(artist.get_label()): artist for one in axes for artist in one.get_legend_handles_labels()[0]}
+
+
+def legend(ax: Axes, title: str = "", colours: dict[Any, Any] | None = None) -> None:
+    """One legend above all panels of a figure of ours. Other axes, and panels whose `colours` clash, get their own."""
     figure: Any = ax.figure
-    ours = figure.get_label() == OURS
-    entries = {
-        str(artist.get_label()): artist
-        for one in (figure.axes if ours else [ax])
-        for artist in one.get_legend_handles_labels()[0]
-    }
-    if not entries:
+    _KEYS[ax] = title, {level(name): to_hex(colour) for name, colour in (colours or {}).items()}
+    panels = [one for one in figure.axes if one in _KEYS] if figure.get_label() == OURS else [ax]
+    pairs = {pair for one in panels for pair in _KEYS[one][1].items()}
+    titles = {_KEYS[one][0] for one in panels if _entries([one])}
+    one_to_one = all(len(set(side)) == len(pairs) for side in zip(*pairs, strict=True))
+    clash = len(panels) > 1 and (len(titles) > 1 or not one_to_one)
+    if figure.get_label() != OURS or clash:
+        figure.legends = [] if clash else figure.legends
+        for one in panels:
+            if entries := _entries([one]):
+                one.legend(entries.values(), list(entries), title=_KEYS[one][0] or None)
         return
-    labels = list(entries)
-    if not ours:
-        ax.legend(entries.values(), labels, title=title or None)
+    if not (entries := _entries(figure.axes)):
         return
+    labels, title = list(entries), max(titles, default="")
     figure.legends.clear()
     columns = max(1, 68 // (max(map(len, labels)) + 5))
     columns = math.ceil(len(labels) / math.ceil(len(labels) / columns))

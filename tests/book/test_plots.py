@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genmetrics import plots
+from genmetrics import InputError, plots
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +26,34 @@ def test_points_grow_with_the_order_of_a_column_and_alike_in_every_group():
     table = pd.DataFrame({"x": range(5), "y": 1, "rate": [9, 0.1, 0.2, 9, 0.2], "group": list("aaabb")})
     first, second = (points.get_sizes() for points in plots.scatter(table, "x", "y", "group", size="rate").collections)
     assert first[1] < first[2] < first[0] and list(second) == [first[0], first[2]]
+
+
+@pytest.mark.parametrize(
+    ("second", "by", "shared"),
+    [([0, 1], "a", True), ([0, 1], "b", False), ([2, 3], "a", False), ([1, 2], "a", False)],
+)
+def test_panels_share_a_legend_only_where_a_colour_means_one_thing(second, by, shared):
+    left, right = plots.panels(2)
+    plots.scatter(pd.DataFrame({"x": 1, "y": 1, "a": [0, 1]}), "x", "y", "a", ax=left)
+    plots.lines(pd.DataFrame({"x": 1, "y": 1, by: second}), "x", "y", by, ax=right)
+    assert len(left.figure.legends) == shared
+    assert shared or [ax.get_legend().get_title().get_text() for ax in (left, right)] == ["a", by]
+
+
+def test_a_point_without_a_group_is_drawn():
+    ax = plots.scatter(pd.DataFrame({"x": [1, 2, 3], "y": 1, "tag": ["a", None, None]}), "x", "y", "tag")
+    assert {points.get_label(): len(points.get_offsets()) for points in ax.collections} == {"a": 1, "none": 2}
+
+
+def test_a_short_run_does_not_bend_the_mean_of_a_long_one():
+    runs = pd.DataFrame({"run": list("aabbb"), "epoch": [1, 2, 1, 2, 3], "bleu": [10, 20, 1, 2, 3], "log_norm": 1})
+    assert [list(line.get_ydata()) for line in plots.tracks(runs, "log_norm", "bleu").lines] == [[10, 20], [1, 2, 3]]
+
+
+@pytest.mark.parametrize("call", [plots.scatter, plots.tracks, lambda *given: plots.lines(*given, by="epoch")])
+def test_a_misspelt_column_is_named(call):
+    with pytest.raises(InputError, match="mean 'width'"):
+        call(pd.DataFrame({"epoch": [1], "width": 1}), "wdith", "epoch")
 
 
 def test_a_second_panel_keeps_the_rows_of_the_first_and_dots_are_means():

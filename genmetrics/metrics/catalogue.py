@@ -120,8 +120,6 @@ BASELINES = {
     )
 }
 
-SCORE = re.compile(r".*_(bleu|chrf)")  # on any set; larger is better
-
 # Studies store the fits again under other rules, in columns such as `e_tpl_lambda_median`.
 VARIANTS = {
     "median": [m.name for m in _ALL if m.needs in (("e_tpl",), ("exp",))],

@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError
-from genmetrics.metrics.catalogue import SCORE, lookup
+from genmetrics.metrics.catalogue import lookup
+from genmetrics.metrics.directions import score_directions
 from genmetrics.weights.roles import roles_of
 
 Functions = dict[str, Callable[..., float]]
@@ -93,8 +94,10 @@ def apply_extra(table: pd.DataFrame, spectra: pd.DataFrame, keys: list[str], ext
         spectra = spectra.assign(role=spectra["layer"].map(roles_of(list(spectra["layer"].unique()))))
     values, functions = spectra[keys].assign(**{STORED: 1.0}), functions_in(extra)
     for name, function in functions.items():
-        if name in table or lookup(name) or SCORE.fullmatch(name) or name in ("guess", STORED):
+        if name in table or lookup(name) or name in ("guess", STORED):
             raise InputError(f"The new metric {name!r} is named like a stored column; call it something else.")
+        if score_directions(name) == {False} and "↑" not in name:
+            raise InputError(f"The new metric {name!r} is named like a score, but smaller must mean better; rename it.")
         values[name] = _values(name, function, spectra, keys)
     joined = table.join(values.groupby(keys).mean(), on=keys)
     joined[STORED] = joined[STORED].notna()

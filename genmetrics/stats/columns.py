@@ -1,13 +1,12 @@
 """What the statistics ask of a table: that its columns exist, which way each points, and that a run counts once."""
 
-import re
 from collections.abc import Iterable
 
 import pandas as pd
 
 from genmetrics.errors import InputError, unknown
-from genmetrics.metrics.catalogue import SCORE, lookup
-from genmetrics.tables.names import directions
+from genmetrics.metrics.catalogue import lookup
+from genmetrics.metrics.directions import score_directions
 
 SETTINGS = (
     "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed", "weight_decay", "init_scale", "optimizer",
@@ -40,12 +39,11 @@ def metric_sign(name: str) -> int:
     """1 where larger is meant to be better."""
     if metric := lookup(name):
         return 1 if metric.larger_is_better else -1
-    return 1 if name in SETTINGS or SCORE.fullmatch(name) else -1
+    return 1 if name in SETTINGS or score_directions(name) == {False} else -1
 
 
 def target_sign(target: str) -> int:
-    stored = re.fullmatch(r"(?!neg|minus).*_(bleu|chrf|loss)", target)  # whatever its set is called
-    if len(lower := directions(stored[1] if stored else target)) > 1:
+    if len(lower := score_directions(target)) > 1:
         raise InputError(f"The target {target!r} could be better either way; end its name with ↑ or ↓ to say which.")
     return -1 if True in lower else 1
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from genmetrics.errors import choose
+from genmetrics.errors import InputError, choose
 from genmetrics.stats.columns import columns_of, metric_sign, numbers, one_row_each, target_sign
 from genmetrics.stats.intervals import as_table, resample
 from genmetrics.stats.ranks import FEWEST_ROWS, weighted_correlation
@@ -14,7 +14,8 @@ from genmetrics.stats.ranks import FEWEST_ROWS, weighted_correlation
 def oriented(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """These columns, with signs such that larger means better.
 
-    A setting, a BLEU or a chrF is better when larger. Any other column outside the catalogue is better when smaller.
+    Outside the catalogue, a setting, a margin and a column named like an accuracy or BLEU are better when larger, and
+    any other when smaller. A ↑ or ↓ in the name overrules that.
     """
     values = numbers(table, metrics)
     return values * [metric_sign(str(name)) for name in values]
@@ -51,13 +52,14 @@ def correlations(
 ) -> pd.DataFrame:
     """A row per group of `by` and a column per metric: its signed correlation with the target.
 
-    Positive means that the metric points the way that its authors intend. A target named like a gap, a loss, an
+    Positive means that the metric points the way that `oriented` takes it to. A target named like a gap, a loss, an
     error or a perplexity is better when smaller, and any other when larger; a ↑ or ↓ in its name overrules that.
     Missing values are left out, and a group needs three rows. `method` is "spearman" or "kendall".
     """
     correlate = _kendall if choose("method", method, ["spearman", "kendall"]) == "kendall" else _spearman
     table = table.reset_index(drop=True)
-    groups = [table[name] for name in columns_of(table, by)]
+    if not (groups := [table[name] for name in columns_of(table, by)]):
+        raise InputError("`by` names no column; for one correlation over all rows, use `pooled`.")
     return correlate(oriented(table, metrics), goodness(table, target), groups).dropna(how="all")
 
 

@@ -69,6 +69,8 @@ def mean(values: pd.Series, clusters: Sequence[str], limits: Limits = UNLIMITED,
     `clusters` names levels of the index, such as `["samples", "lr_factor"]`. The interval speaks for other levels of
     those settings, and needs three of each. It is cut at `limits`, and widened for the best of several `candidates`.
     """
+    if not isinstance(values, pd.Series):
+        raise InputError("`mean` takes one column, with its index; for a whole table, use `summary`.")
     if (values := values.dropna()).empty:
         return Estimate(math.nan)
     if not values.between(limits[0] - 1e-9, limits[1] + 1e-9).all():

@@ -21,20 +21,28 @@ def trained(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[runs["epoch"] > 0].copy().assign(larger_norm=lambda table: table["log_norm"])
 
 
-def _complete(runs: pd.DataFrame, needed: str) -> pd.DataFrame:
+def _last_epochs(runs: pd.DataFrame, needed: str, count: int) -> pd.DataFrame:
+    """So many rows from the end of each complete run, in order. A run that two studies share counts once."""
     if lacking := [name for name in ("run", "status", "epoch", needed, *SETTINGS) if name not in runs]:
         raise InputError(f"This table has no column {lacking[0]!r}; give the rows of `load_study`.")
-    return runs[runs["status"] == "complete"]
+    complete, keys = trained(runs[runs["status"] == "complete"]), ["run", "epoch"]
+    late = complete["epoch"].between(complete["epochs"] - count + 1, complete["epochs"])
+    found = complete["epoch"].where(late).groupby(complete["run"]).transform("nunique")
+    if (found < complete["epochs"].clip(upper=count)).any():
+        ends = "three epochs" if count == 3 else "epoch"
+        raise InputError(f"Some runs lack their last {ends}; to end them earlier, `.assign(epochs=10)`, say.")
+    rows = complete[late]
+    one_row_each(rows[rows.duplicated(keys, keep=False)].drop_duplicates(), keys)  # copies must agree
+    return rows.drop_duplicates(keys).sort_values(keys, ignore_index=True)
 
 
 def final_values(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row per complete run: the means of its last three epochs."""
-    complete = trained(_complete(runs, "log_norm"))
-    late = complete["epoch"].between(complete["epochs"] - 2, complete["epochs"])
-    found = complete["epoch"].where(late).groupby(complete["run"]).transform("nunique")
-    if (found < complete["epochs"].clip(upper=3)).any():
-        raise InputError("Some runs lack their last three epochs; to end them earlier, `.assign(epochs=10)`, say.")
-    return complete[late].groupby(["run", *SETTINGS]).mean(numeric_only=True).copy().reset_index()
+    """A row per complete run: the means of its last three epochs, and the last value of any column of text or flags."""
+    late = _last_epochs(runs, "log_norm", 3).drop(columns="status")
+    last = late.drop_duplicates("run", keep="last").set_index("run")
+    varying = late.set_index("run").drop(columns=list(SETTINGS)).select_dtypes("number").astype(float).groupby("run")
+    means = varying.mean().where(varying.min() != varying.max(), varying.min())  # three times 0.1 must give 0.1
+    return pd.concat([last[list(SETTINGS)], means, last.drop(columns=[*SETTINGS, *means])], axis=1).copy().reset_index()
 
 
 def untrained(runs: pd.DataFrame) -> pd.DataFrame:
@@ -56,12 +64,12 @@ def at_equal_steps(runs: pd.DataFrame) -> pd.DataFrame:
     The row is the last epoch's, since a mean of three would reach further back in a large sample. The setting `epochs`
     is 0, so that `in_slices` takes each set as a slice.
     """
-    last, chosen = _complete(runs, "step").query("epoch == epochs"), []
+    last, chosen = _last_epochs(runs, "step", 1), []
     for _, group in last.groupby([name for name in others("samples") if name != "epochs"]):
-        near = (group[(group["step"] / step).between(0.9, 1.1)].drop_duplicates("samples") for step in group["step"])
+        near = (group[(group["step"] / step).between(1, 1.1)].drop_duplicates("samples") for step in group["step"])
         if len(largest := max(near, key=len)) >= FEWEST_ROWS:
             chosen += list(largest["run"])
-    return trained(last[last["run"].isin(chosen)]).assign(epochs=0)
+    return last[last["run"].isin(chosen)].assign(epochs=0)
 
 
 def same_epochs(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
@@ -101,27 +109,34 @@ def others(setting: str) -> list[str]:
 def in_slices(
     final: pd.DataFrame, metrics: Sequence[str], target: str, setting: str, method: str = "spearman"
 ) -> pd.DataFrame:
-    """A row per slice and a column per metric. A slice is three or more runs that differ in `setting` alone."""
+    """A row per slice and a column per metric. A slice is three or more runs that differ in `setting` alone.
+
+    For a setting with two levels see `between_twins`, and for runs of several lengths `at_equal_steps`.
+    """
     return correlations(same_epochs(one_row_each(final), metrics), metrics, target, others(setting), method)
 
 
 def between_twins(final: pd.DataFrame, columns: Sequence[str], setting: str) -> pd.DataFrame:
-    """A row per pair of runs that differ in `setting` alone: the values at its highest level less those at its lowest.
+    """A row per set of runs that differ in `setting` alone: the values at its highest level less those at its lowest.
 
-    Names are in alphabetical order, so for the optimiser this is Muon less Adam.
+    The index has the other settings, and those two levels as `from` and `to`. Names are in alphabetical order, so for
+    the optimiser this is Muon less Adam.
     """
-    final = one_row_each(final)
-    values = numbers(final, columns).set_index(pd.MultiIndex.from_frame(final[columns_of(final, others(setting))]))
-    low, high = ((final[setting] == end).to_numpy() for end in final[setting].agg(["min", "max"]))
-    upper, lower = values[high & ~low].align(values[low], join="inner", axis=0)
-    return upper - lower
+    setting = choose("setting", setting, SETTINGS)
+    fixed = columns_of(final, others(setting))
+    final = one_row_each(final).sort_values([*fixed, setting])
+    twins = final[final.duplicated(fixed, keep=False)]
+    low, high = (twins.drop_duplicates(fixed, keep=end, ignore_index=True) for end in ("first", "last"))
+    index = low[fixed].assign(**{"from": low[setting], "to": high[setting]})
+    return (numbers(high, columns) - numbers(low, columns)).set_index(pd.MultiIndex.from_frame(index))
 
 
 def around_peak(final: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The runs of each rate slice up to, and from, the best rate.
 
-    That is the rate with the best validation BLEU in the other slices. A slice cut at its own highest point would rise
-    and then fall even if it were noise; only a study with a single slice is cut there.
+    That is the one of its rates with the best validation BLEU in the other slices, each taken from its own mean. A
+    slice cut at its own highest point would rise and then fall even if it were noise; only a study with a single slice
+    is cut there.
     """
     final = one_row_each(final)
     slices, rate = final.groupby(others("lr_factor"))["val_bleu"], final["lr_factor"]

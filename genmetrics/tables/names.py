@@ -1,28 +1,17 @@
-"""What a column's heading says: which column it is, whatever the spelling, and which way it points."""
+"""What a column's heading says: which column it is, whatever the spelling."""
 
 import re
 from collections.abc import Iterable
 
 from genmetrics.errors import InputError, unknown
 from genmetrics.metrics.catalogue import Metric, lookup
+from genmetrics.metrics.directions import words
 
 NAMESPACE = re.compile(r"^(metrics|params|tags|config|summary)[.:]\s*", re.IGNORECASE)  # MLflow's and W&B's
 BOOKKEEPING = re.compile(
     r"unnamed \d+|.*__m(in|ax)|_(runtime|wandb.*)|_?(timestamp|wall ?time|date|created|(start|end) time|id|index)"
     r"|experiment id"
 )
-LOWER = re.compile(
-    r"\b(\w*(?<!\bg)loss(es)?|err(ors?)?|perplexity|ppl|nll|[wct]er|r?mse|map?e|bp[bcd]|bits per \w+|fid|gap"
-    r"|ece|brier|regret|ce|xent|cross ?entropy|neg(ative)? log ?lik\w*)\b|↓"
-)
-HIGHER = re.compile(r"\b(acc(uracy)?|\w*bleu|chrf|f 1|auc|auroc|rouge|precision|recall|reward|exact match)\b|↑")
-CHANGE = re.compile(r"\b(reduction|improvement|decrease|drop|gain|delta|inverse|minus)\b")
-
-
-def words(name: object) -> str:
-    """`valLoss`, `Val Loss` and `val/loss` are all "val loss"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=\d)|(?<=\d)(?=[A-Za-z])", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+|[↑↓]", spaced.casefold()))
 
 
 def plain_name(name: object) -> str:
@@ -76,16 +65,3 @@ def declaration(name: str) -> Metric | None:
 def is_bookkeeping(name: str) -> bool:
     """Row numbers, times of day and W&B's copies of a column, which describe no model."""
     return any(BOOKKEEPING.fullmatch(form) for form in (name.casefold(), words(name)))
-
-
-def directions(name: str) -> set[bool]:
-    """Whether lower is better, by the name alone: empty if it does not say, and both if it could be either."""
-    text = words(name)
-    if arrows := {mark == "↓" for mark in "↑↓" if mark in text}:
-        return arrows
-    found = {lower for lower, pattern in ((True, LOWER), (False, HIGHER)) if pattern.search(text)}
-    if found and CHANGE.search(text):
-        return {True, False}
-    if found == {True} and re.search(r"\bneg(ative)?\b(?! log ?lik)", text):  # scikit-learn's `neg_log_loss`
-        return {False}
-    return found

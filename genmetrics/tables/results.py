@@ -10,8 +10,9 @@ import pyarrow
 
 from genmetrics.errors import InputError
 from genmetrics.metrics.catalogue import as_list
+from genmetrics.metrics.directions import directions, words
 from genmetrics.tables import logs, summaries
-from genmetrics.tables.names import declaration, directions, find_column, is_bookkeeping, words
+from genmetrics.tables.names import declaration, find_column, is_bookkeeping
 from genmetrics.tables.numbers import filled, holds_numbers, is_number, parse_columns, whole_if_possible
 from genmetrics.tables.reading import read_table
 

@@ -65,8 +65,34 @@ def test_neither_epochs_nor_copies_pass_for_runs_and_any_index_will_do(runs, fin
 def test_final_values_are_of_three_epochs(runs):
     with pytest.raises(InputError, match="lack their last three epochs"):
         stats.final_values(runs.query("epoch <= 18"))
+    with pytest.raises(InputError, match="lack their last epoch"):
+        stats.at_equal_steps(runs.query("step <= 1200"))
     earlier = stats.final_values(runs.assign(epochs=10))[BLEU].mean()
     assert earlier == pytest.approx(runs.query("8 <= epoch <= 10")[BLEU].mean())
+
+
+def test_a_readers_tags_reach_the_final_values_unchanged(runs, final):
+    tagged = runs.assign(text="rate " + runs["lr_factor"].astype(str), tenth=0.1, flag=runs["seed"] == 1)
+    found = stats.final_values(tagged.sample(frac=1, random_state=0))
+    assert list(found["text"]) == [f"rate {rate}" for rate in final["lr_factor"]] and found["tenth"].eq(0.1).all()
+    assert set(found[found["flag"]]["seed"]) == {1}
+    with pytest.raises(InputError, match="would count several times"):
+        stats.final_values(pd.concat([runs.assign(source=1), runs.assign(source=2)]))
+
+
+@pytest.mark.parametrize(
+    ("name", "sign"), [("val_acc", 1), ("bleu_val", 1), ("mine↑", 1), ("margin", 1), ("sigma", 1), ("mine", -1)]
+)
+def test_a_predictors_name_says_which_way_it_points(final, name, sign):
+    table = final.assign(**{name: final[BLEU]})
+    assert stats.pooled(table, [name], BLEU, [])["value"].item() == pytest.approx(sign)
+
+
+def test_a_new_metric_is_better_when_smaller_unless_an_arrow_says_otherwise():
+    with pytest.raises(InputError, match="named like a score"):
+        genmetrics.load_study("reference", {"tail_auc": np.sum})
+    rows = genmetrics.load_study("reference", {"sum↑": np.sum, "sum": np.sum}).tail(1)
+    assert list(np.sign(stats.oriented(rows, ["sum↑", "sum"]).iloc[0])) == [1, -1]
 
 
 def test_untrained_weights_replace_every_metric(runs):
@@ -86,6 +112,8 @@ def test_untrained_weights_replace_every_metric(runs):
         (lambda table: stats.mean(table[BLEU], GRID), "no level of the index"),
         (lambda table: stats.between_twins(table, BLEU, "dropuot"), "mean 'dropout'"),
         (lambda table: stats.between_twins(pd.concat([table, table]), BLEU, "dropout"), "several times"),
+        (lambda table: stats.mean(table[[BLEU]], GRID), "use `summary`"),
+        (lambda table: stats.correlations(table, "log_norm", BLEU, []), "use `pooled`"),
         (stats.final_values, "rows of `load_study`"),
         (stats.at_equal_steps, "rows of `load_study`"),
         (lambda table: claims.judge("normalising_helps", table), "not a table"),

@@ -147,8 +147,9 @@ def test_the_best_of_many_useless_metrics_seldom_seems_useful(rng):
 
 
 def test_twins_differ_in_one_setting_and_the_rest_have_none(rng):
-    runs = [(0, 0, 10), (0, 0.1, 99), (0, 0.3, 12), (1, 0, 20), (1, 0.3, 15), (2, 0.3, 99), (3, 0, 99)]
+    runs = [(0, 0, 10), (0, 0.1, 99), (0, 0.3, 12), (1, 0, 20), (1, 0.1, 15), (2, 0.3, 99), (3, 0, 99)]
     final = pd.DataFrame(rng.permutation(runs), columns=["seed", "dropout", "test_bleu"])
     final = final.assign(**{name: 1 for name in SETTINGS if name not in final})
-    assert between_twins(final, ["test_bleu"], "dropout")["test_bleu"].groupby("seed").sum().to_dict() == {0: 2, 1: -5}
+    found = between_twins(final, ["test_bleu"], "dropout")["test_bleu"].groupby(["seed", "from", "to"]).sum()
+    assert found.to_dict() == {(0, 0, 0.3): 2, (1, 0, 0.1): -5}
     assert between_twins(final, ["test_bleu"], "width").empty

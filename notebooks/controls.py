@@ -125,8 +125,8 @@ book.figure("by-rate", by_rate)
 # %% [markdown] tags=["finding"]
 # Up to a rate factor of 0.5, `mp_softrank` scores {glue:text}`softrank_low`, as well as the clock. From 1 up it scores
 # {glue:text}`softrank_high` ({numref}`controls-by-rate`). `exp_lambda` goes the other way, because a high rate makes
-# the weights grow fast. So the theory's picture, of a tail that grows as the model learns, is true of gentle training.
-# λ owes its lead to the runs in which it is not.
+# the weights grow fast. So the theory's picture, of a tail that grows as the model learns, is true of Adam at low
+# rates. λ owes its lead to the runs in which it is not.
 
 # %% [markdown]
 # ## With the norm held fixed

@@ -96,10 +96,10 @@ book.figure("around-peak", by_side)
 # is best in the other slices. A side needs three runs.
 
 # %% [markdown] tags=["finding"]
-# The two panels of {numref}`hyperparameter_slices-around-peak` are nearly mirror images. A higher rate makes larger
-# weights and heavier tails whether or not it makes a better model, so most shape metrics always ask for more, and the
-# norms always ask for less. Even `pl_ks_distance` scores {glue:text}`ks_above_ci` above the peak. **Do not tune a
-# learning rate by a metric from the weights.**
+# The two panels of {numref}`hyperparameter_slices-around-peak` are nearly mirror images. With Adam and no weight decay,
+# a higher rate makes larger weights and heavier tails whether or not it makes a better model. So most shape metrics ask
+# for more on both sides of the peak, and the norms for less. Even `pl_ks_distance` scores {glue:text}`ks_above_ci`
+# above the peak. **Do not tune a learning rate by a metric from the weights.**
 
 # %% [markdown]
 # ## Amount of data
@@ -117,7 +117,7 @@ book.figure("samples", by_samples)
 # scores {glue:text}`samples_guess`, and so does `larger_norm`. Twenty epochs are {glue:text}`fewest_steps` steps on our
 # smallest sample and {glue:text}`most_steps` on our largest, so this could be the clock of [the last
 # chapter](time_wise.ipynb) again. [Runs of equal length](interventions.ipynb#more-data-in-the-same-number-of-steps)
-# show that for λ and the norm it is, and that three shape metrics see more than the clock.
+# show that for λ it is. There the norm changes sides, and three shape metrics still see the data.
 
 # %% [markdown]
 # In a generalization bound a scale metric $v$ appears as $\sqrt{v/m}$, where $m$ is the number of training pairs

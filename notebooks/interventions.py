@@ -10,13 +10,12 @@
 # # What if we train differently?
 
 # %% [markdown] tags=["finding"]
-# **Add weight decay, and the paper's best metric runs backwards.** Without decay, `exp_lambda` has a rank correlation
-# of {glue:text}`plain` with BLEU over the epochs of these runs. With decays of 0.1, 0.3 and 1 it scores
-# {glue:text}`weak`, {glue:text}`medium` and {glue:text}`strong`, although the models are better: it was following the
-# norm all along. A few metrics of *pure shape*, which ignore the size of the weights, see more. Decay does not reverse
-# them, and of two models that took the same steps they pick the one that had more data. But they tell you no more than
-# the settings do, they can turn round while a model improves, and they prefer Adam to the optimiser Muon, which reaches
-# a higher BLEU.
+# **Add weight decay, and the paper's best metric runs backwards.** Over the epochs of a run, `exp_lambda`'s rank
+# correlation with BLEU goes from {glue:text}`plain` without decay to {glue:text}`strong` with the strongest, although
+# the models are better: it was following the norm all along. A few metrics of *pure shape*, which ignore the size of
+# the weights, see more. Decay does not reverse them, and of two models that took the same steps they pick the one that
+# had more data. But they tell you no more than the settings do, they can turn round while a model improves, and they
+# prefer Adam to the optimiser Muon, which reaches a higher BLEU.
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
@@ -94,7 +93,7 @@ book.figure("picture", shown[["run", "weight_decay", "epoch", *views]])
 # ## The other metrics, with decay and without
 #
 # As in [](time_wise.ipynb), we take each metric's {term}`signed correlation` with quality over the epochs of a run, now
-# at three gentle {term}`rate factors <rate factor>`: 0.25, 0.5 and 1. The row `step` is the clock: a later step is
+# at three {term}`rate factors <rate factor>`: 0.25, 0.5 and 1. The row `step` is the clock: a later step is
 # better. We also train every run a second time with {term}`Muon` in place of Adam, of which more below.
 
 # %%
@@ -113,9 +112,10 @@ book.figure("in-time", rho)
 
 # %% [markdown] tags=["finding"]
 # The first column of {numref}`interventions-in-time` is the paper's result: λ is right and the norms are wrong. Three
-# columns on, those two have changed places. Over both optimisers, `log_norm` goes from {glue:text}`norm_plain` without
-# decay to {glue:text}`norm_decayed` with the most. So the rule that a larger norm is better, which does so well in the
-# earlier chapters, is no law either. To read λ or a norm you must already know which way the weights are going.
+# columns on, those two have changed places. Over both optimisers, `exp_lambda` is at {glue:text}`weak` with a decay of
+# 0.1 and {glue:text}`medium` with 0.3, and `log_norm` goes from {glue:text}`norm_plain` without decay to
+# {glue:text}`norm_decayed` with the most. So the rule that a larger norm is better, which does so well in the earlier
+# chapters, is no law either. To read λ or a norm you must already know which way the weights are going.
 #
 # The top of the figure is the good news for the papers. `mp_softrank`, which measures how far the largest eigenvalue
 # stands out of the noise, points the right way in every column, at {glue:text}`softrank_worst` or more. Something in
@@ -141,8 +141,7 @@ book.figure("final", final[[*settings, "hill_alpha", target]])
 
 # %% [markdown] tags=["caption"]
 # **Under Adam the heavier tail goes with the better model, down to about 2. Muon does not follow that curve.** The
-# final quality against the tail's exponent, where smaller is heavier. Each point is a run, and a larger point had a
-# higher learning rate.
+# final quality against the tail's exponent, where smaller is heavier. Each point is a run.
 
 # %%
 doses = final.groupby(["optimizer", "weight_decay"])
@@ -215,8 +214,7 @@ book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 #
 # Is it the decay that turns λ round, or the shrinking? We train every Adam run twice more, from initial matrices 0.3
 # times and twice as large. From the small start the weights grow in spite of the decay, and from the large one even a
-# weak decay shrinks them. So far we used the usual start alone. From here on all three count, as they do on the first
-# page and in the scorecard.
+# weak decay shrinks them.  From here on all three starts count, as they do in the scorecard.
 
 # %%
 both, growth = ["exp_lambda", "mp_softrank"], "change in log_norm"
@@ -232,13 +230,12 @@ book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
 
 # %% [markdown] tags=["caption"]
 # **λ is wrong wherever the weights shrink, and right where they grow a lot.** Each point is a run: how well a metric
-# follows its quality, against the change in its `log_norm` from the first epoch to the last. A larger point had a
-# higher learning rate.
+# follows its quality, against the change in its `log_norm` from the first epoch to the last.
 
 # %% [markdown] tags=["finding"]
-# It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores
-# {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in those whose norm falls and {glue:text}`grown` in
-# those whose norm rises. With slight growth it can go either way.
+# It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores the first
+# page's {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in those whose norm falls and {glue:text}`grown`
+# in those whose norm rises. With slight growth it can go either way.
 #
 # The right panel holds a warning for `mp_softrank`. Its lowest points are from the small start at the highest rate,
 # where it too runs backwards, at {glue:text}`softrank_small`: it is lowest early on, and then rises while the model
@@ -316,23 +313,17 @@ book.figure("steps", means, no_runs)
 # validation loss. The more data, the heavier the tail, and the later it turns and grows lighter again.
 
 # %% [markdown]
-# Has it found overfitting? For each sample size, here is how well it and the clock follow the validation loss through
-# training, and the quality that is lost, against running on, by stopping where it or that loss is lowest.
+# Is the turn a sign to stop? Here is the quality that is lost, against running on, by stopping where `hill_alpha` or
+# the validation loss is lowest.
 
 # %%
-with_loss = stats.in_time(equal, ["hill_alpha", "step"], "val_loss")
 stopped = stats.regret(equal, ["hill_alpha", "val_loss", "step"], target, among="epoch")
-stopped = stopped.sub(stopped.pop("step"), axis=0)
-with_loss = with_loss.groupby("samples").mean()
-stopped = stopped.groupby("samples").mean()
-alarm = with_loss.add_suffix(" follows the loss")
-alarm = alarm.join(stopped.add_prefix("quality lost by "))
-book.table("overfitting", alarm, ".2f", no_runs)
+stopped = stopped.sub(stopped.pop("step"), axis=0).groupby("samples").mean()
+book.table("stopping", stopped.add_prefix("lost by "), ".1f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# Not reliably. On the two smallest samples, whose loss clearly turns upwards, `hill_alpha` follows it and the clock
-# cannot. But it also turns on the two largest, whose loss is still falling. And it is no rule for stopping: BLEU goes
-# on rising long after the turn, on every sample.
+# No. BLEU goes on rising long after the turn, on every sample. The tail turns even on the largest, whose loss is still
+# falling.
 
 # %% [markdown]
 # Now rank the five models of each rate and seed, beside runs of 20 epochs at the same two rates. We take the last epoch
@@ -360,7 +351,8 @@ book.figure("sizes", by_size, no_runs)
 # is fitted](spectra.ipynb#the-choices-behind-a-number). We expected the same of all the shape metrics. But
 # `mp_softrank`, the stable rank and `hill_alpha` all score {glue:text}`shape_steps`, so they see something that
 # training time does not explain. The papers' own exponents are too noisy to tell. The model with more data also has
-# slightly *smaller* weights, though its largest eigenvalues are larger.
+# slightly *smaller* weights, so the plain `log_norm` does as well as those three, though the largest eigenvalues are
+# larger.
 
 # %%
 corners = even[even["samples"].isin([even["samples"].min(), even["samples"].max()])]
@@ -613,8 +605,7 @@ if book.findings():
 
     book.check(even["step"].between(2400, 2600).all(), "All get about 2,500 steps.")
     book.quote(".0f", longer, data_gain=np.ptp(corners[target][1]))
-    ahead = with_loss["hill_alpha"] - with_loss["step"]
-    book.check(ahead.iloc[:2].min() > 0.5 > -0.5 > ahead.iloc[3:].max(), "It varies.")
+    book.check(stopped["val_loss"][12800] < 0.1, "Its loss is still falling.")
     book.check(stopped["hill_alpha"].min() > 2, "It is no rule for stopping.")
     at_epochs, at_steps = by_size.values()
     pure = at_steps["value"][["mp_softrank", "stable_rank", "hill_alpha"]]
@@ -622,7 +613,7 @@ if book.findings():
     unclear = at_steps["low"][["exp_lambda", "e_tpl_lambda", "pl_alpha", "e_tpl_beta"]]
     book.check(unclear.max() < 0, "λ and the exponents are not clear of chance.")
     book.check(
-        at_steps["high"]["log_spectral_norm"] < 0 < at_steps["low"]["log_norm"],
+        at_steps["high"]["log_spectral_norm"] < 0 < at_steps["value"]["log_norm"] - 0.9,
         "Smaller, but for the largest eigenvalues.",
     )
     fits = ["exp_lambda_median", "exp_lambda_textbook"]

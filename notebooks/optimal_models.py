@@ -106,9 +106,9 @@ book.table("agreement", agreement.rename_axis("metric").rename("correlation"), "
 # stays open.
 #
 # The arches are the more useful lesson. Each is the tuning curve of {numref}`optimal_models-tuning` run backwards,
-# since a higher rate makes a heavier tail. To the right of the stars, "smaller is better" is true. To the left it is
-# false. The paper says as much: its theory is meant for well-tuned models. But you cannot tell from the metric alone
-# which side you are on, and once you know that a model is well tuned, you have already measured it.
+# since in these runs a higher rate makes a heavier tail. To the right of the stars, "smaller is better" is true. To the
+# left it is false. The paper says as much: its theory is meant for well-tuned models. But you cannot tell from the
+# metric alone which side you are on, and once you know that a model is well tuned, you have already measured it.
 
 # %%
 book.verdicts(claims.judge("best_models_have_heavy_tails", study))

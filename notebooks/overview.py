@@ -13,8 +13,8 @@
 # **Mostly, no.** The weights show how long, on how much and in what way a model was trained, and that often goes with
 # quality. But on hundreds of small translation models, the published metrics did little or no better than guessing that
 # more training, data or width is better. When a higher learning rate began to do harm, they did not notice. With weight
-# decay the best of them ran backwards, and between two optimisers most preferred the one that translates worse. **To
-# choose between models, score them on held-out data.**
+# decay the best of them ran backwards, and between two optimisers most preferred the one that translates a little
+# worse. **To choose between models, score them on held-out data.**
 
 # %% tags=["parameters", "remove-cell"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -73,7 +73,7 @@ book.figure("summary", shown)
 # translation models that differ in one thing. The score is a mean rank correlation with test BLEU, signed so that +1 is
 # the right order. The metric is `exp_lambda`, the best in Yang et al. The held-out score is validation BLEU, or for
 # epochs the validation loss, which in a small model starts to rise before BLEU falls. On so little data, the deeper
-# models are the worse. Optimisers have no "more", so no guess is drawn.
+# models are the worse. Optimisers have no "more", so they have no free guess.
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
@@ -87,8 +87,8 @@ book.figure("summary", shown)
 #   - **Held-out data**, scored by the measure that you care about. Across learning rates its rank correlation with
 #     quality is {glue:text}`rate_held_out`; no metric from the weights alone passes {glue:text}`rate_best`.
 # * - tune a learning rate
-#   - **Held-out data** again. Most shape metrics [ask for a higher rate](hyperparameter_slices.ipynb#learning-rate)
-#     and the norms for a lower one, whether or not it helps.
+#   - **Held-out data** again. With Adam and no decay, most shape metrics [ask for a higher
+#     rate](hyperparameter_slices.ipynb#learning-rate) and the norms for a lower one, whether or not it helps.
 # * - stop a run early
 #   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric), even in
 #     runs that overfit.
@@ -118,7 +118,7 @@ book.figure("summary", shown)
 # | Metric | What it measures |
 # |---|---|
 # | `exp_lambda` (λ) | how fast the tail dies away, as the rate of an exponential. `e_tpl_lambda` is a close relative |
-# | `pl_alpha` (α) | the same, as the exponent of a {term}`power law`. `hill_alpha` is a steadier estimate |
+# | `pl_alpha` (α) | the same, as a {term}`power law`'s exponent. `hill_alpha` fits more of it: steadier, and lower |
 # | `pl_ks_distance` | how badly that power law fits |
 # | `mp_softrank` | the largest eigenvalue that noise would give, over the largest that there is |
 # | `log_norm` | how large the weights are. This is a *scale* metric, and those above are *shape* metrics |
@@ -138,11 +138,12 @@ book.figure("summary", shown)
 #    out](controls.ipynb), it scores {glue:text}`scaled`. Over our runs with [weight decay](interventions.ipynb) it
 #    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink. On the paper's amount of data,
 #    the common decay of 0.1 [is enough](interventions.ipynb#longer-runs-on-the-papers-amount-of-data).
-# 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows slow training even under
-#    decay, at {glue:text}`softrank`, and [spots the bad runs](interventions.ipynb#can-the-weights-spot-a-bad-model) in
-#    one of our four recipes. [At equal steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is
-#    erratic, it picks the model that had more data ({glue:text}`softrank_steps`). The settings would tell you as much.
-#    And {term}`Muon` reaches a higher BLEU than Adam, with [lighter tails](interventions.ipynb#another-optimiser).
+# 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows training even under
+#    decay, at {glue:text}`softrank` on average, but only while the learning rate is low. It [spots the bad
+#    runs](interventions.ipynb#can-the-weights-spot-a-bad-model) in one of our four recipes. [At equal
+#    steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is erratic, it picks the model that had
+#    more data ({glue:text}`softrank_steps`). The settings would tell you as much. And {term}`Muon` gains a little BLEU
+#    on Adam, though by most measures its [tails are lighter](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.

@@ -10,7 +10,7 @@
 # # The scorecard: is this metric any good?
 
 # %% [markdown] tags=["finding"]
-# **Every metric from the weights is backwards in some situation. A held-out score never is.** We score the
+# **Every metric from the weights is backwards, on average, in some situation. No held-out score is.** We score the
 # {glue:text}`count` metrics that need nothing but the final weights, wherever our models differ in one thing. Most of
 # them tell you that there was more of that thing, and not whether more was good. You can put a metric of your own
 # through the same test by writing one function.

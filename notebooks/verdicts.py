@@ -13,7 +13,8 @@
 # **Of sixteen claims, {glue:text}`holds` holds, {glue:text}`fails` does not, and {glue:text}`open` are inconclusive.**
 # Claims 4 and 6 hold, wholly or in part, with the paper's signs, and not when a metric's direction is learned from
 # data. Claims 1 and 16 hold under the papers' way of fitting a tail, and are open under another. Claim 5 misses by a
-# hair. For most of the rest our evidence is too thin.
+# hair. For most of the rest our evidence is too thin. All are judged on runs trained as in the papers, with Adam and no
+# weight decay.
 
 # %% [markdown]
 # Each claim has a rule in code, which gives an estimate with a 95% {term}`interval`. A part of a claim **holds** if the
@@ -35,7 +36,9 @@ import genmetrics
 from genmetrics import book, claims
 
 study = book.start("verdicts", output, study, metrics=metrics)
-runs = genmetrics.load_study(study or ["main", "large-rates", "seeds", "thesis"])
+suite = ["main", "large-rates", "seeds", "thesis"]  # for the claims
+suite += ["interventions", "equal-steps"]  # for the advice
+runs = genmetrics.load_study(study or suite)
 target = book.target(target, runs)
 book.evidence(runs, genmetrics.load_pretrained())
 
@@ -111,7 +114,8 @@ card("best_models_have_heavy_tails")
 card("lambda_tracks_training")
 
 # %% [markdown] tags=["finding"]
-# λ does track BLEU while BLEU rises. In the runs that overfit it seldom turns, but they are too few for a firm no.
+# λ does track BLEU while BLEU rises, unless [weight decay](interventions.ipynb) shrinks the weights. In the runs that
+# overfit it seldom turns, but they are too few for a firm no.
 
 # %% [markdown]
 # (claim-4)=

@@ -203,6 +203,36 @@ book.table(
 # lies in how the directions of one matrix line up with those of the next, and the eigenvalues leave exactly that out.
 
 # %% [markdown]
+# ## The metrics that run the model
+#
+# The path norm, the [margin and the PAC-Bayes metrics](margins.ipynb) need a forward pass, so they may see what the
+# eigenvalues cannot. The path norm was even designed to ignore a factor per hidden unit. We measure them on the same 16
+# captions, as multiples of the original's value, where smaller is meant to be better. One harmless edit is new: mixing
+# the heads twice, which makes large weights that cancel.
+
+
+# %%
+def with_data(twin):
+    names = ["path_norm", "inverse_margin", "pacbayes_flatness"]
+    return genmetrics.measure(twin.model, twin.batches())[
+        [*names, "pacbayes_mag_flatness"]
+    ]
+
+
+twice = edited(lambda model, _: [mix_heads(model, 1) for _ in range(2)])
+assert twice.translate(source) == reference.translate(source)
+tried = {"spread_units": twins["spread_units"], "mix_heads twice": twice} | wrecks
+ratios = pd.DataFrame({name: with_data(twin) for name, twin in tried.items()})
+ratios = ratios.div(ratios.pop("original"), axis=0)
+book.table("with-data", ratios.rename_axis("metric"), ",.2f")
+
+# %% [markdown] tags=["finding"]
+# The first two columns are the same model as the original, and the last two are ruins. The path norm ignores the edit
+# that it was designed to ignore, but it ignores the ruin too. The PAC-Bayes metrics do notice the ruin, yet like the
+# path norm they rate an intact model far worse. Only the margin is a property of the function alone. And
+# `inverse_margin` throws that away: a ruined model's margin is a large negative number, which squares to a fine score.
+
+# %% [markdown]
 # ## On real models
 #
 # `genmetrics fool` makes [the same kinds of edit](../book/manual/survey.md#try-to-fool-the-metrics) in pretrained
@@ -431,6 +461,15 @@ if book.findings():
         (same_spectra[shown].agg(np.ptp) < 0.005).all(),
         "The three metrics do not move.",
     )
+    ruins, margin = ratios[["permute_one", "rotate_all"]], "inverse_margin"
+    unmoved = ratios.loc["path_norm"].drop("mix_heads twice")
+    book.check(np.allclose(unmoved, 1, atol=0.05), "The path norm ignores them.")
+    worse = (ratios["mix_heads twice"] / ruins.max(axis=1)).drop(margin)
+    book.check(
+        worse.min() > 2 and ruins.filter(like="pac", axis=0).min(axis=None) > 1.1,
+        "Far worse.",
+    )
+    book.check(ruins.loc[margin].max() < 0.1, "A ruin gets a fine score.")
     gpt2 = surveyed.query("series == 'GPT-2'")
     book.quote(".2f", surveyed, gpt2_span=np.ptp(gpt2["pl_alpha"]))
     book.check(

@@ -430,19 +430,18 @@ book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(cu
 
 # %%
 few = ["exp_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha", "mp_softrank"]
-few += ["pl_ks_distance", "pl_ks_distance_textbook", "step"]
-few += large.attrs.get("extra", [])
+few += ["pl_ks_distance", *large.attrs.get("extra", []), "step"]
 ladder = stats.in_time(large, [*metrics, *few], target)
-ladder = ladder.groupby(["width", "lr_factor", "weight_decay"]).mean()
+ladder = ladder.groupby(["lr_factor", "weight_decay", "width"]).mean()
 
-names = "width {}, rate {:g}, decay {:g}".format
+names = "rate {:g}, decay {:g}, width {}".format
 drawn = ladder[few].set_axis([names(*run) for run in ladder.index])
 plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
-# **Of these, only the clock is safe in every run.** `pl_ks_distance` looks so too, until the tail is fitted the
-# `textbook` way. These are correlations in time, with a row for each run. The CSV has the other metrics.
+# **The decay sets the sign of λ and the rate that of pure shape, at either width.** Correlations in time, with a row
+# for each run. Only the clock is right in all of them. The CSV has the other metrics.
 
 # %% [markdown] tags=["finding"]
 # The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
@@ -450,11 +449,31 @@ book.figure("ladder", ladder)
 #
 # The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
 # well. At the higher rate, which gives the better models, both are backwards. `hill_alpha` scores
-# {glue:text}`long_hill`: it rises from the first epoch on, while the validation loss falls in every one
-# ({numref}`interventions-long`). So a tail that turns does not prove overfitting.
+# {glue:text}`long_hill`. In {numref}`interventions-long` it rises from the first epoch on, while the validation loss
+# falls in every one. So a tail that turns does not prove overfitting.
 #
-# At twice the width the lower rate tells the same story. The other runs, up to the paper's width of 512, are not
-# complete.
+# Twice the width changes neither result. The wider runs, up to the paper's 512, are not complete.
+
+# %% [markdown]
+# Can the metrics tell that a wider model is better? Here is what changes from the narrowest model to its widest twin. A
+# wider matrix has another spectrum before it has learned anything, so we also compare their initial weights.
+
+# %%
+states = {"trained": stats.final_values, "untrained": stats.untrained}
+compared = [*few[:-1], "log_norm"]
+widened = {
+    state: stats.between_twins(view(later["scale"]), [*compared, target], "width")
+    for state, view in states.items()
+}
+by_width = pd.DataFrame(
+    {state: rows[compared].mean() for state, rows in widened.items()}
+)
+book.table("widths", by_width.rename_axis("change with width"), "+.2f")
+
+# %% [markdown] tags=["finding"]
+# The wider twin gains {glue:text}`width_gain` BLEU, and most of these metrics fall, as they should. But `hill_alpha`
+# and `exp_lambda_scaled` fall as much or more between the untrained twins, and `pl_alpha` rises in both columns. Only λ
+# and `mp_softrank` start level, and learn to prefer the wider model.
 
 # %% [markdown]
 # ## A metric of our own
@@ -498,10 +517,11 @@ book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
 # The first three predictions hold on the runs that they were made for, though the second would fail on the long runs at
-# the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess.
-# Prediction 3 says that a heavier tail is no proof of a better model, but its second half rests on the
-# {glue:text}`harmed` runs that lost half a point of BLEU to their twin without decay, all from the small start.
-# Predictions 4 and 5 depend on how the tail is fitted, and so far 6 does too.
+# the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess. Prediction 3 says
+# that a heavier tail is no proof of a better model, but its second half rests on the {glue:text}`harmed` runs that lost
+# half a point of BLEU to their twin without decay, all from the small start. Predictions 4 and 5 depend on how the tail
+# is fitted. The sixth holds at the widths that are complete, mostly through the higher rate: at the lower one, λ does
+# nearly as well with its size divided out.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -643,18 +663,27 @@ if book.findings():
     book.quote(source=large, long_plain=plain, long_decayed=decayed)
     book.quote(source=large, long_hill=quick["hill_alpha"])
     book.check(decayed < -0.7 < 0.7 < plain, "The main result survives.")
-    book.check(
-        slow[pure.index].min() > 0.8 > -0.5 > quick[pure.index].max(), "In part."
-    )
-    book.check(
-        set(drawn.columns[drawn.min() > 0]) == {"pl_ks_distance", "step"}, "Only they."
-    )
+    book.check(slow[pure.index].min() > 0.8, "They follow training well.")
+    book.check(list(drawn.columns[drawn.min() > 0]) == ["step"], "Only the clock.")
     turning = narrow.query("lr_factor == 1").set_index("epoch").groupby("run")
     book.check(turning["hill_alpha"].idxmin().max() == 1, "It is heaviest early.")
     book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
-    wider = np.sign(ladder[few].xs(0.25, level="lr_factor")).groupby("weight_decay")
-    book.check(wider.nunique().max(axis=None) == 1, "It tells the same story.")
-    book.check(len(ladder) == 6, "The other runs are not complete.")
+    right = ladder.gt(0).reset_index()
+    book.check(
+        right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay sets λ."
+    )
+    by_shape = right[pure.index].eq(right["lr_factor"] == 0.25, axis=0)
+    book.check(by_shape.all(axis=None), "The rate sets the sign of pure shape.")
+    book.check(len(ladder) == 8, "The wider runs are not complete.")
+    book.check(slow["exp_lambda_scaled"] > 0.7, "It does nearly as well.")
+    book.quote(".0f", large, width_gain=widened["trained"][target].mean())
+    inborn = by_width["untrained"] / by_width["trained"]
+    book.check(
+        inborn[["hill_alpha", "exp_lambda_scaled"]].min() > 1, "As much or more."
+    )
+    book.check(
+        list(inborn.index[inborn < 0.2]) == ["exp_lambda", "mp_softrank"], "Only."
+    )
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())
@@ -673,8 +702,8 @@ if book.findings():
     )
     words = {one.number: one.verdict for one in judged.values()}
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
-    expected = {1: "holds", 2: "holds", 3: "holds", 7: "does not hold"}
-    book.check(settled == expected, "Three hold, and one does not.")
+    expected = dict.fromkeys([1, 2, 3, 6], "holds") | {7: "does not hold"}
+    book.check(settled == expected, "Four hold, and one does not.")
 
 # %% [markdown]
 # ## Rerun it

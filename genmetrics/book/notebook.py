@@ -102,8 +102,8 @@ def check(true: Any, sentence: str) -> None:
 
 
 def number(value: float, form: str = ".2f") -> str:
-    form = "+z" + form[1:] if form[0] == "+" else "z" + form  # no −0.00
-    return format(float(value), form).replace("-", "−") if math.isfinite(value) else "n/a"
+    form = form.replace("+", "+z") if form[0] in ",+" else "z" + form  # no −0.00
+    return format(value, form).replace("-", "−") if math.isfinite(value) else "n/a"
 
 
 def with_interval(found: Estimate, form: str = ".2f") -> str:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from genmetrics.errors import InputError
 from genmetrics.metrics.catalogue import lookup
-from genmetrics.metrics.directions import score_directions
+from genmetrics.metrics.directions import predictor_directions
 from genmetrics.weights.roles import roles_of
 
 Functions = dict[str, Callable[..., float]]
@@ -96,8 +96,11 @@ def apply_extra(table: pd.DataFrame, spectra: pd.DataFrame, keys: list[str], ext
     for name, function in functions.items():
         if name in table or lookup(name) or name in ("guess", STORED):
             raise InputError(f"The new metric {name!r} is named like a stored column; call it something else.")
-        if score_directions(name) == {False} and "↑" not in name:
-            raise InputError(f"The new metric {name!r} is named like a score, but smaller must mean better; rename it.")
+        if False in predictor_directions(name) and "↑" not in name:
+            raise InputError(
+                f"The new metric {name!r} is named like a score; rename it, or end its name with ↑ or ↓ to say which "
+                "way is better."
+            )
         values[name] = _values(name, function, spectra, keys)
     joined = table.join(values.groupby(keys).mean(), on=keys)
     joined[STORED] = joined[STORED].notna()

@@ -51,7 +51,7 @@ def scatter(
 ) -> Axes:
     """A point per row. An `x` that spans over three powers of ten is drawn as its logarithm.
 
-    The points grow with the order of the column `size`, if one is named.
+    The points grow with the column `size`, if one is named.
     `fit` is "line", "orthogonal" or "cubic", for each group of `by`; `pooled` adds a dashed line through all points.
     `stars` are rows to mark, with an orthogonal line through them and, if they have `low` and `high`, that interval.
     """
@@ -62,11 +62,11 @@ def scatter(
         values, name = spread_out(points[x])
         points = points.assign(**{x: values})
     colours = ramp(sorted(table[by].dropna().unique())) if by else {}
-    growth = np.interp(points[size].rank(method="dense", pct=True), [0, 1], [0.3, 1.6]) if size else 1
+    growth = np.interp(points[size], points[size].agg(["min", "max"]), [0.75, 1.6]) if size else 1
     points = points.assign(_area=(13 if len(points) > 30 else 30) * growth**2)
     parts = list(points.groupby(by, dropna=False)) if by else [(None, points)]
     for group, part in parts:
-        named = "all" if not by else "none" if pd.isna(group) else level(group)
+        named = "all" if not by else "(missing)" if pd.isna(group) else level(group)
         named = named if (by or size) and len(colours) <= 12 else ""
         colour = colours.get(group, FAINT if by else colour_of(x))
         ax.scatter(part[x], part[y], part["_area"], color=colour, alpha=0.8, linewidths=0, label=named)

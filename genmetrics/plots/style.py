@@ -165,7 +165,7 @@ def legend(ax: Axes, title: str = "", colours: dict[Any, Any] | None = None) -> 
     if figure.get_label() != OURS or clash:
         figure.legends = [] if clash else figure.legends
         for one in panels:
-            if entries := _entries([one]):
+            if entries := _entries(twin for twin in figure.axes if twin.bbox.bounds == one.bbox.bounds):
                 one.legend(entries.values(), list(entries), title=_KEYS[one][0] or None)
         return
     if not (entries := _entries(figure.axes)):

@@ -6,7 +6,7 @@ import pandas as pd
 
 from genmetrics.errors import InputError, unknown
 from genmetrics.metrics.catalogue import lookup
-from genmetrics.metrics.directions import score_directions
+from genmetrics.metrics.directions import predictor_directions, score_directions
 
 SETTINGS = (
     "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed", "weight_decay", "init_scale", "optimizer",
@@ -35,17 +35,21 @@ def numbers(table: pd.DataFrame, names: str | Iterable[str]) -> pd.DataFrame:
         raise InputError(f"The column {text!r} holds text, which cannot be ranked.") from error
 
 
+def _sign(what: str, name: str, lower: set[bool]) -> int:
+    if len(lower) > 1:
+        raise InputError(f"The {what} {name!r} could be better either way; end its name with ↑ or ↓ to say which.")
+    return -1 if True in lower else 1
+
+
 def metric_sign(name: str) -> int:
     """1 where larger is meant to be better."""
     if metric := lookup(name):
         return 1 if metric.larger_is_better else -1
-    return 1 if name in SETTINGS or score_directions(name) == {False} else -1
+    return 1 if name in SETTINGS else _sign("column", name, predictor_directions(name))
 
 
 def target_sign(target: str) -> int:
-    if len(lower := score_directions(target)) > 1:
-        raise InputError(f"The target {target!r} could be better either way; end its name with ↑ or ↓ to say which.")
-    return -1 if True in lower else 1
+    return _sign("target", target, score_directions(target))
 
 
 def one_row_each(table: pd.DataFrame, keys: Iterable[str] = ("run",)) -> pd.DataFrame:

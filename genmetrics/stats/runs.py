@@ -28,11 +28,13 @@ def _last_epochs(runs: pd.DataFrame, needed: str, count: int) -> pd.DataFrame:
     complete, keys = trained(runs[runs["status"] == "complete"]), ["run", "epoch"]
     late = complete["epoch"].between(complete["epochs"] - count + 1, complete["epochs"])
     found = complete["epoch"].where(late).groupby(complete["run"]).transform("nunique")
-    if (found < complete["epochs"].clip(upper=count)).any():
+    if (found < complete["epochs"].clip(1, count)).any():
         ends = "three epochs" if count == 3 else "epoch"
         raise InputError(f"Some runs lack their last {ends}; to end them earlier, `.assign(epochs=10)`, say.")
     rows = complete[late]
-    one_row_each(rows[rows.duplicated(keys, keep=False)].drop_duplicates(), keys)  # copies must agree
+    copies = rows[rows.duplicated(keys, keep=False)].drop_duplicates()
+    if len(unlike := copies["run"][copies.duplicated(keys)]):
+        raise InputError(f"The run {unlike.iloc[0]} is here twice, with unlike values; load its studies in one call.")
     return rows.drop_duplicates(keys).sort_values(keys, ignore_index=True)
 
 

@@ -22,7 +22,7 @@ def test_only_a_positive_metric_of_many_magnitudes_is_drawn_as_its_logarithm():
     np.testing.assert_allclose(drawn, [[2, 6, 40], table["narrow"], table["signed"]])
 
 
-def test_points_grow_with_the_order_of_a_column_and_alike_in_every_group():
+def test_points_grow_with_a_column_and_alike_in_every_group():
     table = pd.DataFrame({"x": range(5), "y": 1, "rate": [9, 0.1, 0.2, 9, 0.2], "group": list("aaabb")})
     first, second = (points.get_sizes() for points in plots.scatter(table, "x", "y", "group", size="rate").collections)
     assert first[1] < first[2] < first[0] and list(second) == [first[0], first[2]]
@@ -40,9 +40,15 @@ def test_panels_share_a_legend_only_where_a_colour_means_one_thing(second, by, s
     assert shared or [ax.get_legend().get_title().get_text() for ax in (left, right)] == ["a", by]
 
 
+def test_a_panel_with_its_own_legend_names_both_of_its_axes():
+    (left, right), table = plots.panels(2), pd.DataFrame({"epoch": [1, 2], "a": 1, "b": 2})
+    plots.tracks(table, "a", "b", ax=left), plots.scatter(table, "a", "b", "epoch", ax=right)
+    assert [text.get_text() for text in left.get_legend().get_texts()] == ["b (left)", "a (right)"]
+
+
 def test_a_point_without_a_group_is_drawn():
     ax = plots.scatter(pd.DataFrame({"x": [1, 2, 3], "y": 1, "tag": ["a", None, None]}), "x", "y", "tag")
-    assert {points.get_label(): len(points.get_offsets()) for points in ax.collections} == {"a": 1, "none": 2}
+    assert {points.get_label(): len(points.get_offsets()) for points in ax.collections} == {"a": 1, "(missing)": 2}
 
 
 def test_a_short_run_does_not_bend_the_mean_of_a_long_one():

@@ -56,6 +56,8 @@ def test_equal_steps_are_found_by_the_steps_and_not_by_the_studys_name():
     runs = runs.assign(run=list("abcde"), status="complete", log_norm=[3, 2, 1, 0, 9], test_bleu=[1, 2, 3, 0, 0])
     sliced = genmetrics.stats.in_slices(at_equal_steps(runs), ["log_norm"], "test_bleu", "samples")
     assert list(sliced["log_norm"]) == pytest.approx([1])
+    assert len(at_equal_steps(runs.assign(step=[1000, 1050, 1099, 1, 1e4]))) == 3
+    assert at_equal_steps(runs.assign(step=[950, 1000, 1050, 1, 1e4])).empty  # the two ends must agree too
     assert at_equal_steps(runs.assign(status=["diverged", *["complete"] * 4])).empty
     assert list(at_equal_steps(runs)["run"]) == list("abc") and at_equal_steps(runs[1:]).empty
 

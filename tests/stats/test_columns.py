@@ -76,16 +76,32 @@ def test_a_readers_tags_reach_the_final_values_unchanged(runs, final):
     found = stats.final_values(tagged.sample(frac=1, random_state=0))
     assert list(found["text"]) == [f"rate {rate}" for rate in final["lr_factor"]] and found["tenth"].eq(0.1).all()
     assert set(found[found["flag"]]["seed"]) == {1}
-    with pytest.raises(InputError, match="would count several times"):
+    with pytest.raises(InputError, match="here twice"):
         stats.final_values(pd.concat([runs.assign(source=1), runs.assign(source=2)]))
 
 
 @pytest.mark.parametrize(
-    ("name", "sign"), [("val_acc", 1), ("bleu_val", 1), ("mine↑", 1), ("margin", 1), ("sigma", 1), ("mine", -1)]
+    ("name", "sign"),
+    [
+        ("val_acc", 1),
+        ("bleu_val", 1),
+        ("1-shot acc", 1),
+        ("mine↑", 1),
+        ("margin", 1),
+        ("sigma", 1),
+        ("neg_gap", -1),
+        ("1-acc↓", -1),
+    ],
 )
 def test_a_predictors_name_says_which_way_it_points(final, name, sign):
     table = final.assign(**{name: final[BLEU]})
     assert stats.pooled(table, [name], BLEU, [])["value"].item() == pytest.approx(sign)
+
+
+@pytest.mark.parametrize("name", ["1-acc", "1-test_bleu", "bleu_deficit", "acc_std", "bleu_gain", "neg_bleu"])
+def test_a_predictor_that_could_point_either_way_is_not_guessed_at(final, name):
+    with pytest.raises(InputError, match="either way"):
+        stats.pooled(final.assign(**{name: final[BLEU]}), [name], BLEU, [])
 
 
 def test_a_new_metric_is_better_when_smaller_unless_an_arrow_says_otherwise():

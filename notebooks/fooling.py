@@ -207,8 +207,9 @@ book.table(
 #
 # The path norm, the [margin and the PAC-Bayes metrics](margins.ipynb) need a forward pass, so they may see what the
 # eigenvalues cannot. The path norm was even designed to ignore a factor per hidden unit. We measure them on the same 16
-# captions, as multiples of the original's value, where smaller is meant to be better. One harmless edit is new: mixing
-# the heads twice, which makes large weights that cancel.
+# captions, as multiples of the original's value, where smaller is meant to be better. The harmless edits above leave
+# the path norm and `pacbayes_mag_flatness` almost alone, so we add a harder one. Mixing the heads twice makes large
+# weights that cancel.
 
 
 # %%
@@ -229,8 +230,9 @@ book.table("with-data", ratios.rename_axis("metric"), ",.2f")
 # %% [markdown] tags=["finding"]
 # The first two columns are the same model as the original, and the last two are ruins. The path norm ignores the edit
 # that it was designed to ignore, but it ignores the ruin too. The PAC-Bayes metrics do notice the ruin, yet like the
-# path norm they rate an intact model far worse. Only the margin is a property of the function alone. And
-# `inverse_margin` throws that away: a ruined model's margin is a large negative number, which squares to a fine score.
+# path norm they rate an intact model far worse. The margin itself passes both tests, since it is a score on data. But
+# it is negative even for the original, and more so for a ruin. `inverse_margin` squares it, and so rates the ruins
+# best.
 
 # %% [markdown]
 # ## On real models

@@ -313,8 +313,8 @@ book.figure("steps", means, no_runs)
 # validation loss. The more data, the heavier the tail, and the later it turns and grows lighter again.
 
 # %% [markdown]
-# Is the turn a sign to stop? Here is the quality that is lost, against running on, by stopping where `hill_alpha` or
-# the validation loss is lowest.
+# Is the turn a sign to stop? Here is the mean quality that is lost over both rates, against running on, by stopping
+# where `hill_alpha` or the validation loss is lowest.
 
 # %%
 stopped = stats.regret(equal, ["hill_alpha", "val_loss", "step"], target, among="epoch")
@@ -322,8 +322,8 @@ stopped = stopped.sub(stopped.pop("step"), axis=0).groupby("samples").mean()
 book.table("stopping", stopped.add_prefix("lost by "), ".1f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# No. BLEU goes on rising long after the turn, on every sample. The tail turns even on the largest, whose loss is still
-# falling.
+# Not for BLEU, which goes on rising long after the turn on every sample. On the two smallest the turn does come near
+# the lowest validation loss, but it comes too on the largest, whose loss is still falling.
 
 # %% [markdown]
 # Now rank the five models of each rate and seed, beside runs of 20 epochs at the same two rates. We take the last epoch
@@ -440,17 +440,18 @@ plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
-# **The decay sets the sign of λ and the rate that of pure shape, at either width.** Correlations in time, with a row
-# for each run. Only the clock is right in all of them. The CSV has the other metrics.
+# **At either width, the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
+# in time, with a row for each run. Only the clock is right in all of them. The CSV has the other metrics.
 
 # %% [markdown] tags=["finding"]
 # The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
 # as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`.
 #
 # The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
-# well. At the higher rate, which gives the better models, both are backwards. `hill_alpha` scores
-# {glue:text}`long_hill`. In {numref}`interventions-long` it rises from the first epoch on, while the validation loss
-# falls in every one. So a tail that turns does not prove overfitting.
+# well. At the higher rate both run backwards in time, and `hill_alpha` scores {glue:text}`long_hill`. In
+# {numref}`interventions-long` it is lowest after one epoch, while the validation loss falls in every one. So a tail
+# that turns does not prove overfitting. Between the finished models they do better, and mostly prefer the higher rate,
+# as BLEU does.
 #
 # Twice the width changes neither result. The wider runs, up to the paper's 512, are not complete.
 
@@ -460,7 +461,7 @@ book.figure("ladder", ladder)
 
 # %%
 states = {"trained": stats.final_values, "untrained": stats.untrained}
-compared = [*few[:-1], "log_norm"]
+compared = [*few[:-1], "stable_rank", "log_norm"]
 widened = {
     state: stats.between_twins(view(later["scale"]), [*compared, target], "width")
     for state, view in states.items()
@@ -471,9 +472,10 @@ by_width = pd.DataFrame(
 book.table("widths", by_width.rename_axis("change with width"), "+.2f")
 
 # %% [markdown] tags=["finding"]
-# The wider twin gains {glue:text}`width_gain` BLEU, and most of these metrics fall, as they should. But `hill_alpha`
-# and `exp_lambda_scaled` fall as much or more between the untrained twins, and `pl_alpha` rises in both columns. Only λ
-# and `mp_softrank` start level, and learn to prefer the wider model.
+# The wider twin gains {glue:text}`width_gain` BLEU, so the metrics should fall. Several do, but width alone can do
+# that: `hill_alpha` falls still more between the untrained twins. `pl_alpha` and the stable rank rise. λ falls mostly
+# under decay, which shrinks the narrow model more. The clean success is `mp_softrank`, which starts level and prefers
+# the wider model in every pair.
 
 # %% [markdown]
 # ## A metric of our own
@@ -520,8 +522,7 @@ book.verdicts(judged)
 # the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess. Prediction 3 says
 # that a heavier tail is no proof of a better model, but its second half rests on the {glue:text}`harmed` runs that lost
 # half a point of BLEU to their twin without decay, all from the small start. Predictions 4 and 5 depend on how the tail
-# is fitted. The sixth holds at the widths that are complete, mostly through the higher rate: at the lower one, λ does
-# nearly as well with its size divided out.
+# is fitted. The sixth holds at the widths that are complete, on two runs each.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -673,17 +674,16 @@ if book.findings():
         right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay sets λ."
     )
     by_shape = right[pure.index].eq(right["lr_factor"] == 0.25, axis=0)
-    book.check(by_shape.all(axis=None), "The rate sets the sign of pure shape.")
+    book.check(by_shape.all(axis=None), "The rate sets their sign.")
     book.check(len(ladder) == 8, "The wider runs are not complete.")
-    book.check(slow["exp_lambda_scaled"] > 0.7, "It does nearly as well.")
-    book.quote(".0f", large, width_gain=widened["trained"][target].mean())
-    inborn = by_width["untrained"] / by_width["trained"]
-    book.check(
-        inborn[["hill_alpha", "exp_lambda_scaled"]].min() > 1, "As much or more."
-    )
-    book.check(
-        list(inborn.index[inborn < 0.2]) == ["exp_lambda", "mp_softrank"], "Only."
-    )
+    faster = stats.between_twins(stats.final_values(large), pure.index, "lr_factor")
+    book.check(faster.lt(0).mean().min() > 0.5, "They mostly prefer the higher rate.")
+    pairs, inborn = widened["trained"], by_width["untrained"] / by_width["trained"]
+    book.check(inborn["hill_alpha"] > 1, "It falls still more between the untrained.")
+    book.check(pairs["mp_softrank"].max() < 0 < inborn["mp_softrank"] < 0.1, "Clean.")
+    mild, strong = pairs["exp_lambda"].groupby("weight_decay").mean()
+    book.check(strong < 5 * mild < 0, "λ falls mostly under decay.")
+    book.quote(".0f", large, width_gain=pairs[target].mean())
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())

@@ -10,6 +10,7 @@ HIGHER = re.compile(r"\b(acc(uracy)?|\w*bleu|chrf|f 1|auc|auroc|rouge|precision|
 CHANGE = re.compile(r"\b(reduction|improvement|decrease|drop|gain|delta|inverse|minus|deficit|std|stdev|variance)\b")
 COMPLEMENT = re.compile(r"(?i)\(?1(00)? ?[-−] ?((val|test|train|eval).)?(acc|bleu|chrf|f1|auc|err)")  # not 1-shot acc
 STORED_SCORE = re.compile(r"(?!neg|minus|1 ?-).*_(bleu|chrf|loss)")  # whatever its set is called
+NEGATED_LOSS = re.compile(r"neg(ative)? (.+ )?(loss|error|r?mse|mae|brier score)")  # not a metric such as neg_gap
 ROOM_TO_ERR = re.compile(r"margin(_p\d\d|_positive)?|sigma(_mag)?")  # a study's columns behind the bounds
 
 
@@ -43,5 +44,5 @@ def predictor_directions(name: str) -> set[bool]:
     if ROOM_TO_ERR.fullmatch(name):
         return {False}
     if not HIGHER.search(text := words(name)):
-        return {True}
+        return directions(name) if NEGATED_LOSS.fullmatch(text) else {True}
     return score_directions(name) | ({True} if re.match(r"neg(ative)?\b", text) and "↑" not in text else set())

@@ -90,6 +90,9 @@ def test_a_readers_tags_reach_the_final_values_unchanged(runs, final):
         ("margin", 1),
         ("sigma", 1),
         ("neg_gap", -1),
+        ("neg_log_loss", 1),
+        ("neg_mean_squared_error", 1),
+        ("neg_log_likelihood_loss", -1),
         ("1-acc↓", -1),
     ],
 )

@@ -214,10 +214,9 @@ book.table(
 
 # %%
 def with_data(twin):
-    names = ["path_norm", "inverse_margin", "pacbayes_flatness"]
-    return genmetrics.measure(twin.model, twin.batches())[
-        [*names, "pacbayes_mag_flatness"]
-    ]
+    names = ["path_norm", "inverse_margin"]
+    names += ["pacbayes_flatness", "pacbayes_mag_flatness"]
+    return genmetrics.measure(twin.model, twin.batches())[names]
 
 
 twice = edited(lambda model, _: [mix_heads(model, 1) for _ in range(2)])
@@ -246,12 +245,10 @@ kinds = {"function": "same function", "spectra": "same spectra", "neither": "dam
 points = edits.assign(kind=edits["keeps"].map(kinds))
 
 models = dict(list(points.groupby("model")))
-for ax, rows in zip(
-    plots.panels(models, height=2.6, sharey=True), models.values(), strict=True
-):
-    plots.scatter(
-        rows, "pl_alpha", "loss", by="kind", stars=rows.query("edit == 'none'"), ax=ax
-    )
+for ax, rows in zip(plots.panels(models, height=2.6, sharey=True), models.values()):
+    original = rows["edit"] == "none"
+    copies, stars = rows[~original], rows[original]
+    plots.scatter(copies, "pl_alpha", "loss", by="kind", stars=stars, ax=ax)
 book.figure("cross", points[["model", "kind", "edit", "strength", "pl_alpha", "loss"]])
 
 # %% [markdown] tags=["caption"]

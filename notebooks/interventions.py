@@ -15,7 +15,8 @@
 # the models are better: it was following the norm all along. A few metrics of *pure shape*, which ignore the size of
 # the weights, see more. Decay does not reverse them, and of two models that took the same steps they pick the one that
 # had more data. But they tell you no more than the settings do, they can turn round while a model improves, and they
-# prefer Adam to the optimiser Muon, which reaches a higher BLEU.
+# prefer Adam to the optimiser Muon, which reaches a higher BLEU. In a hurry, read the first section and [the
+# advice](#what-to-do).
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
@@ -23,8 +24,8 @@
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Most
 # real language models use it, and neither paper did. After that we change [the optimiser](#another-optimiser), [the
 # initial weights](#another-start) and [the number of steps](#more-data-in-the-same-number-of-steps), each with three
-# seeds, and then make a few [much longer runs](#longer-runs-on-the-papers-amount-of-data). In a hurry, read the first
-# section and [the advice](#what-to-do).
+# seeds, and then make a few [much longer runs](#longer-runs-on-the-papers-amount-of-data), at [several
+# widths](#is-the-wider-model-better).
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -60,11 +61,11 @@ book.evidence(stored, *([] if study else later.values()))
 
 
 # %%
-def follow(rows, clock, names, by):
+def follow(rows, x, names, by, log=""):
     """A panel of curves for each name."""
     for ax, name in zip(plots.panels(names, height=1.7, sharex=True), names):
-        log = "y" * (name == "exp_lambda")
-        plots.lines(rows, clock, name, by=by, log=log, ax=ax).set_ylabel("")
+        axes = log + "y" * (name == "exp_lambda")
+        plots.lines(rows, x, name, by=by, log=axes, ax=ax).set_ylabel("")
 
 
 rates = sorted(runs["lr_factor"].unique())
@@ -214,7 +215,7 @@ book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 #
 # Is it the decay that turns λ round, or the shrinking? We train every Adam run twice more, from initial matrices 0.3
 # times and twice as large. From the small start the weights grow in spite of the decay, and from the large one even a
-# weak decay shrinks them.  From here on all three starts count, as they do in the scorecard.
+# weak decay shrinks them. From here on all three starts count, as they do in the scorecard.
 
 # %%
 both, growth = ["exp_lambda", "mp_softrank"], "change in log_norm"
@@ -377,8 +378,9 @@ def in_blocks(eigenvalues, role):
     return np.nan if role in ("embedding", "head") else hill(eigenvalues, 1 / 2)
 
 
-apart = genmetrics.load_study(study or "equal-steps", {"hill, blocks alone": in_blocks})
-three = ["mp_softrank", "hill_alpha", "hill, blocks alone"]
+blocks_alone = {"hill, blocks alone": in_blocks}
+apart = genmetrics.load_study(study or "equal-steps", blocks_alone)
+three = ["mp_softrank", "hill_alpha", *blocks_alone]
 apart = stats.at_equal_steps(apart)
 mixed = stats.in_slices(apart, three, target, "samples").mean().to_frame("at one rate")
 mixed["at both"] = stats.pooled(apart, three, target, clusters=[])["value"]
@@ -456,26 +458,38 @@ book.figure("ladder", ladder)
 # Twice the width changes neither result. The wider runs, up to the paper's 512, are not complete.
 
 # %% [markdown]
-# Can the metrics tell that a wider model is better? Here is what changes from the narrowest model to its widest twin. A
-# wider matrix has another spectrum before it has learned anything, so we also compare their initial weights.
+# ## Is the wider model better?
+#
+# On so much data it is, and a good metric should say so. But a wider matrix has another spectrum before it has learned
+# anything. So we draw the initial weights too, and again take `hill_alpha` apart.
 
 # %%
-states = {"trained": stats.final_values, "untrained": stats.untrained}
-compared = [*few[:-1], "stable_rank", "log_norm"]
-widened = {
-    state: stats.between_twins(view(later["scale"]), [*compared, target], "width")
-    for state, view in states.items()
-}
-by_width = pd.DataFrame(
-    {state: rows[compared].mean() for state, rows in widened.items()}
-)
-book.table("widths", by_width.rename_axis("change with width"), "+.2f")
+wide = genmetrics.load_study(study or "scale", blocks_alone)
+wide["settings"] = wide["run"].map(large.groupby("run")["settings"].first())
+finished = stats.final_values(wide)
+initial = stats.untrained(wide).assign(settings="untrained", **{target: np.nan})
+six = [target, "exp_lambda", "pl_alpha", *three]
+sized = pd.concat([finished, initial])[
+    ["run", "settings", "width", *dict.fromkeys(six)]
+]
+sized = sized if wide["width"].nunique() > 1 else sized[:0]
+
+follow(sized, "width", six, by="settings", log="x")
+book.figure("widths", sized, "This study has one width.")
+
+# %% [markdown] tags=["caption"]
+# **BLEU rises with width, and `mp_softrank` falls from the same start.** Final values against the width. The five
+# metrics are meant to fall. Each point is a run, or its initial weights.
 
 # %% [markdown] tags=["finding"]
-# The wider twin gains {glue:text}`width_gain` BLEU, so the metrics should fall. Several do, but width alone can do
-# that: `hill_alpha` falls still more between the untrained twins. `pl_alpha` and the stable rank rise. λ falls mostly
-# under decay, which shrinks the narrow model more. The clean success is `mp_softrank`, which starts level and prefers
-# the wider model in every pair.
+# From the narrowest model to its widest twin, BLEU gains {glue:text}`width_gain` points
+# ({numref}`interventions-widths`). The clean success is `mp_softrank`, which starts near 1 at every width and prefers
+# the wider model at every setting. λ falls too, but mostly under decay, which shrinks the narrow model more. `pl_alpha`
+# rises or stays level.
+#
+# `hill_alpha` falls, but less than it does for untrained weights, so width alone might explain that. Inside the
+# blocks, where a matrix keeps its proportions, the untrained line is almost flat. There the wider model has a clearly
+# heavier tail at the higher rate, and hardly at the lower one, although it gains as much BLEU.
 
 # %% [markdown]
 # ## A metric of our own
@@ -488,9 +502,8 @@ book.table("widths", by_width.rename_axis("change with width"), "+.2f")
 
 # %%
 def candidate(eigenvalues, role):
-    return (
-        -hill(eigenvalues, 1 / 4) if role in ("value", "attention_output") else np.nan
-    )
+    counts = role in ("value", "attention_output")
+    return -hill(eigenvalues, 1 / 4) if counts else np.nan
 
 
 tried = genmetrics.load_study(study or "interventions", {"candidate": candidate})
@@ -553,10 +566,8 @@ if book.findings():
     book.check(steady == "mp_softrank", "mp_softrank is right in every column.")
     best_shape = by_decay.loc[stats.family("shape")].max()
     book.check((by_decay.loc["step"] > best_shape).all(), "The clock does better.")
-    book.check(
-        by_decay.loc["hill_alpha", ["muon\n0", "muon\n0.1"]].abs().max() < 0.2,
-        "It is at chance under Muon.",
-    )
+    under_muon = by_decay.loc["hill_alpha", ["muon\n0", "muon\n0.1"]]
+    book.check(under_muon.abs().max() < 0.2, "It is at chance under Muon.")
     late = stats.in_time(runs.query("epoch > 10"), ["mp_softrank"], target)
     lost = stats.regret(
         stats.trained(runs), ["mp_softrank", "step"], target, among="epoch"
@@ -591,9 +602,8 @@ if book.findings():
     book.quote(".0%", muon_wins=(gained[target] > 0).mean())
     book.check(abs(gained["val_loss"].mean()) < 0.03, "The loss is no better.")
     larger = gained[["hill_alpha", "pl_alpha", "stable_rank", "mp_softrank"]] > 0
-    book.check(
-        larger.mean().min() > 0.9 and larger["mp_softrank"].all(), "They prefer Adam."
-    )
+    book.check(larger.mean().min() > 0.9, "They prefer Adam.")
+    book.check(larger["mp_softrank"].all(), "It does so in every pair.")
     noise = runs.query("epoch == 0")["pl_alpha_textbook"].mean()
     book.quote(".1f", textbook_noise=noise)
     book.check(
@@ -611,9 +621,7 @@ if book.findings():
     softrank = within.loc["mp_softrank"]
     book.quote(rank_large=softrank["adam × 2"], rank_all=softrank["all"])
     lead = within.loc[["mp_softrank", "hill_alpha", "pl_alpha"]] - within.loc["guess"]
-    book.check(
-        lead.drop(columns="all").max(axis=None) < 0.02, "The guess does as well."
-    )
+    book.check(lead.drop(columns="all").max(axis=None) < 0.02, "So does the guess.")
     signs = np.sign(softrank).tolist()
     book.check(signs == [-1, 1, 1, 1, 1], "Only the small start is backwards.")
     bad = models[models[target] < 22]
@@ -670,19 +678,25 @@ if book.findings():
     book.check(turning["hill_alpha"].idxmin().max() == 1, "It is heaviest early.")
     book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
     right = ladder.gt(0).reset_index()
-    book.check(
-        right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay sets λ."
-    )
+    book.check(right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay rules.")
     by_shape = right[pure.index].eq(right["lr_factor"] == 0.25, axis=0)
     book.check(by_shape.all(axis=None), "The rate sets their sign.")
     book.check(len(ladder) == 8, "The wider runs are not complete.")
     faster = stats.between_twins(stats.final_values(large), pure.index, "lr_factor")
     book.check(faster.lt(0).mean().min() > 0.5, "They mostly prefer the higher rate.")
-    pairs, inborn = widened["trained"], by_width["untrained"] / by_width["trained"]
-    book.check(inborn["hill_alpha"] > 1, "It falls still more between the untrained.")
-    book.check(pairs["mp_softrank"].max() < 0 < inborn["mp_softrank"] < 0.1, "Clean.")
-    mild, strong = pairs["exp_lambda"].groupby("weight_decay").mean()
-    book.check(strong < 5 * mild < 0, "λ falls mostly under decay.")
+    pairs = stats.between_twins(finished, [*six, "log_norm"], "width")
+    inborn = stats.between_twins(initial, six, "width").mean()
+    book.check(initial["mp_softrank"].min() > 0.99, "It starts near 1 at every width.")
+    book.check(pairs["mp_softrank"].max() < 0, "It prefers the wider model.")
+    book.check(pairs["pl_alpha"].min() > -0.05, "It rises or stays level.")
+    mild, strong = (part.mean() for _, part in pairs.groupby("weight_decay"))
+    book.check(strong["exp_lambda"] < 5 * mild["exp_lambda"] < 0, "Under decay.")
+    book.check(strong["log_norm"] > mild["log_norm"], "It shrinks the narrow one more.")
+    book.check(pairs["hill_alpha"].between(inborn["hill_alpha"], 0).all(), "Less.")
+    inside = pairs[three[-1]].groupby("lr_factor").mean()
+    flat = max(abs(inborn[three[-1]]), abs(inside[0.25]))
+    book.check(inside[1] < -3 * flat, "It is heavier at the higher rate alone.")
+    book.check(np.ptp(pairs[target]) < 1.5, "It gains as much BLEU.")
     book.quote(".0f", large, width_gain=pairs[target].mean())
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")

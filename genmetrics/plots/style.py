@@ -95,7 +95,8 @@ def ramp(levels: Sequence[Any]) -> dict[Any, Any]:
     if set(levels) <= set(FAMILY_COLOURS):
         return {name: FAMILY_COLOURS[name] for name in levels}
     if len(levels) <= len(DISTINCT) and all(isinstance(name, str) for name in levels):
-        return dict(zip(levels, DISTINCT, strict=False))
+        colours = zip(levels, DISTINCT, strict=False)
+        return {name: FAMILY_COLOURS["baseline"] if name == "untrained" else colour for name, colour in colours}
     return dict(zip(levels, matplotlib.colormaps["viridis"](np.linspace(0, 0.8, len(levels))), strict=True))
 
 

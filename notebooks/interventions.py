@@ -10,13 +10,13 @@
 # # What if we train differently?
 
 # %% [markdown] tags=["finding"]
-# **Add weight decay, and the paper's best metric runs backwards.** Over the epochs of a run, `exp_lambda`'s rank
-# correlation with BLEU goes from {glue:text}`plain` without decay to {glue:text}`strong` with the strongest, although
-# the models are better: it was following the norm all along. A few metrics of *pure shape*, which ignore the size of
-# the weights, see more. Decay does not reverse them, and of two models that took the same steps they pick the one that
-# had more data. But they tell you no more than the settings do, they can turn round while a model improves, and they
-# prefer Adam to the optimiser Muon, which reaches a higher BLEU. In a hurry, read the first section and [the
-# advice](#what-to-do).
+# **Add weight decay, and the paper's best metric runs backwards.** Over the epochs of a run, `exp_lambda`'s
+# {term}`signed correlation` with BLEU goes from {glue:text}`plain` without decay to {glue:text}`strong` with the
+# strongest, although the models are better: it was following the norm all along. A few metrics of *pure shape*, which
+# ignore the size of the weights, see more. Decay does not reverse them, and of two models that took the same steps at
+# one rate they pick the one that had more data. But they tell you no more than the settings do, they can turn round
+# while a model improves, and they prefer Adam to the optimiser Muon, which reaches a higher BLEU. In a hurry, read the
+# first section and [the advice](#what-to-do).
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
@@ -24,8 +24,8 @@
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Most
 # real language models use it, and neither paper did. After that we change [the optimiser](#another-optimiser), [the
 # initial weights](#another-start) and [the number of steps](#more-data-in-the-same-number-of-steps), each with three
-# seeds, and then make a few [much longer runs](#longer-runs-on-the-papers-amount-of-data), at [several
-# widths](#is-the-wider-model-better).
+# seeds, and then make a few [much longer runs](#longer-runs-on-the-papers-amount-of-data), at [more than one
+# width](#is-the-wider-model-better).
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -48,7 +48,7 @@ usual = [*stats.family("shape"), "hill_alpha", "exp_lambda_scaled"]
 usual += [*stats.family("hybrid"), *stats.family("scale")]
 metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
 
-later = ["equal-steps", "seeds", "thesis", "scale"]  # for the later sections
+later = ["equal-steps", "seeds", "thesis", "scale", "main"]  # for the later sections
 later = {one: stored if study else genmetrics.load_study(one, extra) for one in later}
 book.evidence(stored, *([] if study else later.values()))
 
@@ -310,7 +310,7 @@ book.figure("steps", means, no_runs)
 
 # %% [markdown] tags=["finding"]
 # The models of {numref}`interventions-steps` end {glue:text}`data_gain` BLEU apart. Their norms grow almost alike, so λ
-# draws one curve for all five. But look at `hill_alpha`. From the weights alone, it draws nearly the picture of the
+# draws one curve for all five. But look at `hill_alpha`. From the weights alone, it puts the five in the order of their
 # validation loss. The more data, the heavier the tail, and the later it turns and grows lighter again.
 
 # %% [markdown]
@@ -406,16 +406,17 @@ book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
 
 # %% [markdown] tags=["finding"]
 # In all {glue:text}`twins` pairs, dropout lowers BLEU on the training pairs, raises it on the test pairs, and lowers
-# `hill_alpha` and `mp_softrank`, just as more data does. That is the best case for heavy tails in this book: they pick
-# the twin that generalises, where λ mostly picks the one that memorised. But the plain norm picks as well as they do.
+# `hill_alpha` and `mp_softrank`, just as more data does. So what they see may be the memorising. That is the best case
+# for heavy tails in this book: they pick the twin that generalises, where λ mostly picks the one that memorised. But
+# the plain norm picks as well as they do.
 
 # %% [markdown]
 # ## Longer runs, on the paper's amount of data
 #
-# All of this could be a quirk of short runs on a few thousand sentences. So we train on the whole of Tatoeba, a second
-# corpus, whose 167,000 pairs are as many as the paper's smallest sample, though shorter. A single epoch is now longer
-# than any run with decay above, and the decay is the 0.1 that is common in practice. These runs are costly, and have
-# one seed.
+# All of this could be a quirk of short runs on a few thousand sentences. So we train for ten epochs on the whole of
+# Tatoeba. Its 167,000 pairs are as many as the paper's smallest sample, though its sentences are shorter. A single
+# epoch is now longer than any run with decay above. We try two rates, without decay and with the 0.1 that is common in
+# practice. These runs are costly, so they have one seed and no intervals.
 
 # %%
 large = stats.trained(later["scale"])
@@ -450,46 +451,64 @@ book.figure("ladder", ladder)
 # as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`.
 #
 # The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
-# well. At the higher rate both run backwards in time, and `hill_alpha` scores {glue:text}`long_hill`. In
-# {numref}`interventions-long` it is lowest after one epoch, while the validation loss falls in every one. So a tail
-# that turns does not prove overfitting. Between the finished models they do better, and mostly prefer the higher rate,
-# as BLEU does.
+# well. At the higher rate their turn comes early, so both run backwards in time, and `hill_alpha` scores
+# {glue:text}`long_hill`. It falls from 3 to about 2 in the first epoch, before {numref}`interventions-long` begins, and
+# then climbs while the validation loss falls in every epoch. So a tail that turns does not prove overfitting. Between
+# the finished models they do better, and mostly prefer the higher rate, as BLEU does.
 #
-# Twice the width changes neither result. The wider runs, up to the paper's 512, are not complete.
+# Going from width 64 to 128 changes neither result. The paper's widths start at 256, and our runs at 256 and 512 are
+# not complete.
 
 # %% [markdown]
 # ## Is the wider model better?
 #
-# On so much data it is, and a good metric should say so. But a wider matrix has another spectrum before it has learned
-# anything. So we draw the initial weights too, and again take `hill_alpha` apart.
+# On so much data it is, and a good metric should say so. But width changes more than quality. The paper's schedule
+# gives a wider model a lower rate, and so less decay at each step. And a wider matrix has another spectrum before it
+# has learned anything, so we draw the initial weights too.
 
 # %%
 wide = genmetrics.load_study(study or "scale", blocks_alone)
 wide["settings"] = wide["run"].map(large.groupby("run")["settings"].first())
 finished = stats.final_values(wide)
 initial = stats.untrained(wide).assign(settings="untrained", **{target: np.nan})
-six = [target, "exp_lambda", "pl_alpha", *three]
-sized = pd.concat([finished, initial])[
-    ["run", "settings", "width", *dict.fromkeys(six)]
-]
+eight = [target, "exp_lambda", "pl_alpha", "stable_rank", "pl_ks_distance", *three]
+sized = pd.concat([finished, initial]).filter(["run", "settings", "width", *eight])
 sized = sized if wide["width"].nunique() > 1 else sized[:0]
 
-follow(sized, "width", six, by="settings", log="x")
-book.figure("widths", sized, "This study has one width.")
+follow(sized, "width", eight, by="settings", log="x")
+one_width = "This study has no runs that differ in width."
+book.figure("widths", sized, one_width)
 
 # %% [markdown] tags=["caption"]
-# **BLEU rises with width, and `mp_softrank` falls from the same start.** Final values against the width. The five
-# metrics are meant to fall. Each point is a run, or its initial weights.
+# **The wider model has a higher BLEU, and the metrics disagree about it.** Final values against the width. For every
+# metric, smaller is meant to be better. Each point is a run, or its initial weights.
 
 # %% [markdown] tags=["finding"]
 # From the narrowest model to its widest twin, BLEU gains {glue:text}`width_gain` points
-# ({numref}`interventions-widths`). The clean success is `mp_softrank`, which starts near 1 at every width and prefers
-# the wider model at every setting. λ falls too, but mostly under decay, which shrinks the narrow model more. `pl_alpha`
-# rises or stays level.
+# ({numref}`interventions-widths`). The stable rank prefers the narrow model, `pl_alpha` mostly does, and
+# `pl_ks_distance` prefers the wide one. All three said the same before training. λ prefers the wide model, but mostly
+# under decay, which shrinks the narrow one more.
 #
-# `hill_alpha` falls, but less than it does for untrained weights, so width alone might explain that. Inside the
-# blocks, where a matrix keeps its proportions, the untrained line is almost flat. There the wider model has a clearly
-# heavier tail at the higher rate, and hardly at the lower one, although it gains as much BLEU.
+# The untrained `hill_alpha` depends on width through the embeddings and the output matrix, so look at the blocks alone.
+# At the higher rate the wider model has learned a heavier tail there. At the lower rate it has not, although it gains
+# as much BLEU. That leaves `mp_softrank`, which prefers the wider model in every pair.
+
+# %% [markdown]
+# Does a metric see the quality there, or only the width? To tell, we need wider models that are *worse*, and our main
+# runs have some, since they have so little data. Here is how often each metric prefers the wider of two neighbours.
+
+# %%
+by_width = stats.final_values(later["main"]).sort_values("width")
+asked = ["exp_lambda", "hill_alpha", "mp_softrank"]
+changes = by_width.groupby(stats.others("width"))[[target, *asked]].diff().dropna()
+wider = changes[asked].lt(0).groupby(np.where(changes[target] > 0, "higher", "lower"))
+fallen = wider.mean().assign(pairs=wider.size())
+book.table("wider", fallen.rename_axis(f"its {target}"), ".2f", one_width)
+
+# %% [markdown] tags=["finding"]
+# It is the width. `mp_softrank` prefers the wider model even in the {glue:text}`wider_worse` pairs where that one is
+# worse. Most of those are within a point of BLEU, so the test is a hard one, but it leaves the metric no better than
+# the guess that wider is better.
 
 # %% [markdown]
 # ## A metric of our own
@@ -543,8 +562,9 @@ book.verdicts(judged)
 # - Under weight decay, never read λ or a norm as progress.
 # - Do not stop a run because its tail has stopped growing heavier. `mp_softrank` and `hill_alpha` show that training
 #   has begun to work, and can then turn round while the model goes on improving.
-# - Between models of one size and recipe, a heavier tail mostly means more data, dropout or decay, and the learning
-#   rate moves it either way. It does not say which model is better.
+# - Between models of one size, optimiser and start, a heavier tail mostly means more data, dropout or decay. That is
+#   often the better model, but the settings tell you as much, and the learning rate moves the tail either way.
+# - Do not choose a width by these metrics. They move with it whether or not it helps.
 # - Do not call a model undertrained for its light tails until you know its optimiser.
 #
 # Most of this rests on a small model and little data, which probably gain more from decay than large ones would. The
@@ -684,19 +704,22 @@ if book.findings():
     book.check(len(ladder) == 8, "The wider runs are not complete.")
     faster = stats.between_twins(stats.final_values(large), pure.index, "lr_factor")
     book.check(faster.lt(0).mean().min() > 0.5, "They mostly prefer the higher rate.")
-    pairs = stats.between_twins(finished, [*six, "log_norm"], "width")
-    inborn = stats.between_twins(initial, six, "width").mean()
-    book.check(initial["mp_softrank"].min() > 0.99, "It starts near 1 at every width.")
+    pairs = stats.between_twins(finished, [*eight, "log_norm"], "width")
+    inborn = stats.between_twins(initial, eight, "width").mean()
     book.check(pairs["mp_softrank"].max() < 0, "It prefers the wider model.")
-    book.check(pairs["pl_alpha"].min() > -0.05, "It rises or stays level.")
+    alike = (pairs * inborn)[["stable_rank", "pl_alpha", "pl_ks_distance"]] > 0
+    book.check(alike.mean().min() > 0.7, "All three said the same before training.")
     mild, strong = (part.mean() for _, part in pairs.groupby("weight_decay"))
     book.check(strong["exp_lambda"] < 5 * mild["exp_lambda"] < 0, "Under decay.")
     book.check(strong["log_norm"] > mild["log_norm"], "It shrinks the narrow one more.")
-    book.check(pairs["hill_alpha"].between(inborn["hill_alpha"], 0).all(), "Less.")
+    book.check(inborn["hill_alpha"] < 4 * inborn[three[-1]], "It is not the blocks.")
     inside = pairs[three[-1]].groupby("lr_factor").mean()
     flat = max(abs(inborn[three[-1]]), abs(inside[0.25]))
     book.check(inside[1] < -3 * flat, "It is heavier at the higher rate alone.")
     book.check(np.ptp(pairs[target]) < 1.5, "It gains as much BLEU.")
+    book.check(fallen["mp_softrank"].min() > 0.95, "It prefers the wider one anyway.")
+    book.quote(".0f", later["main"], wider_worse=fallen["pairs"]["lower"])
+    book.check(changes[target][changes[target] < 0].median() > -1, "Most are close.")
     book.quote(".0f", large, width_gain=pairs[target].mean())
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")

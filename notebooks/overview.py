@@ -142,8 +142,9 @@ book.figure("summary", shown)
 #    decay, at {glue:text}`softrank` on average, but only while the learning rate is low. It [spots the bad
 #    runs](interventions.ipynb#can-the-weights-spot-a-bad-model) in one of our four recipes. [At equal
 #    steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is erratic, it picks the model that had
-#    more data ({glue:text}`softrank_steps`). The settings would tell you as much. And {term}`Muon` gains a little BLEU
-#    on Adam, though by most measures its [tails are lighter](interventions.ipynb#another-optimiser).
+#    more data ({glue:text}`softrank_steps`), if the rate is the same. The settings would tell you as much. And
+#    {term}`Muon` gains a little BLEU on Adam, though by most measures its [tails are
+#    lighter](interventions.ipynb#another-optimiser).
 # 5. **The tail does not see when more becomes too much.** [Past the best learning
 #    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
 #    this too: its theory is for models that are already well tuned.

@@ -443,7 +443,7 @@ plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
-# **At either width, the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
+# **At every width, the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
 # in time, with a row for each run. Only the clock is right in all of them. The CSV has the other metrics.
 
 # %% [markdown] tags=["finding"]
@@ -456,8 +456,9 @@ book.figure("ladder", ladder)
 # then climbs while the validation loss falls in every epoch. So a tail that turns does not prove overfitting. Between
 # the finished models they do better, and mostly prefer the higher rate, as BLEU does.
 #
-# Going from width 64 to 128 changes neither result. The paper's widths start at 256, and our runs at 256 and 512 are
-# not complete.
+# Going from width 64 to 128 changes neither result. The paper's widths start at 256, and there too decay reverses λ,
+# from {glue:text}`wide_plain` to {glue:text}`wide_decayed`. That is at the lower rate: our runs at the higher one, and
+# the run at width 512, are not complete.
 
 # %% [markdown]
 # ## Is the wider model better?
@@ -484,14 +485,14 @@ book.figure("widths", sized, one_width)
 # metric, smaller is meant to be better. Each point is a run, or its initial weights.
 
 # %% [markdown] tags=["finding"]
-# From the narrowest model to its widest twin, BLEU gains {glue:text}`width_gain` points
-# ({numref}`interventions-widths`). The stable rank prefers the narrow model, `pl_alpha` mostly does, and
-# `pl_ks_distance` prefers the wide one. All three said the same before training. λ prefers the wide model, but mostly
-# under decay, which shrinks the narrow one more.
+# The first doubling of the width gains {glue:text}`first_gain` points of BLEU, and the second {glue:text}`second_gain`
+# more ({numref}`interventions-widths`). The stable rank prefers the narrower model, `pl_alpha` mostly does, and
+# `pl_ks_distance` prefers the wider one. All three said the same before training. λ prefers the wider model, but mostly
+# under decay, which shrinks the narrower one more.
 #
 # The untrained `hill_alpha` depends on width through the embeddings and the output matrix, so look at the blocks alone.
-# At the higher rate the wider model has learned a heavier tail there. At the lower rate it has not, although it gains
-# as much BLEU. That leaves `mp_softrank`, which prefers the wider model in every pair.
+# At the higher rate the wider model has learned a heavier tail there. At the lower rate it has not, even with four
+# times the width. That leaves `mp_softrank`, which prefers the wider model at every doubling.
 
 # %% [markdown]
 # Does a metric see the quality there, or only the width? To tell, we need wider models that are *worse*, and our main
@@ -553,8 +554,9 @@ book.verdicts(judged)
 # The first three predictions hold on the runs that they were made for, though the second would fail on the long runs at
 # the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess. Prediction 3 says
 # that a heavier tail is no proof of a better model, but its second half rests on the {glue:text}`harmed` runs that lost
-# half a point of BLEU to their twin without decay, all from the small start. Predictions 4 and 5 depend on how the tail
-# is fitted. The sixth holds at the widths that are complete, on two runs each.
+# half a point of BLEU to their twin without decay, all from the small start. Predictions 4, 5 and 6 depend on how the
+# tail is fitted. For the sixth, λ leads its rescaled version under every fit at widths 64 and 128, but under only some
+# in the one run without decay at 256.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -701,11 +703,19 @@ if book.findings():
     book.check(right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay rules.")
     by_shape = right[pure.index].eq(right["lr_factor"] == 0.25, axis=0)
     book.check(by_shape.all(axis=None), "The rate sets their sign.")
-    book.check(len(ladder) == 8, "The wider runs are not complete.")
+    book.check(len(ladder) == 10, "The wider runs are not complete.")
+    widest = ladder["exp_lambda"].xs((0.25, 256), level=["lr_factor", "width"])
+    book.quote(source=large, wide_plain=widest[0], wide_decayed=widest[0.1])
     faster = stats.between_twins(stats.final_values(large), pure.index, "lr_factor")
     book.check(faster.lt(0).mean().min() > 0.5, "They mostly prefer the higher rate.")
-    pairs = stats.between_twins(finished, [*eight, "log_norm"], "width")
-    inborn = stats.between_twins(initial, eight, "width").mean()
+
+    def at_each_doubling(rows):
+        twins = [rows[rows["width"].isin([w, 2 * w])] for w in rows["width"].unique()]
+        named = [*eight, "log_norm"]
+        return pd.concat(stats.between_twins(one, named, "width") for one in twins)
+
+    pairs, inborn = at_each_doubling(finished), at_each_doubling(initial).mean()
+    book.check(pairs[target].min() > 0, "The wider model is better.")
     book.check(pairs["mp_softrank"].max() < 0, "It prefers the wider model.")
     alike = (pairs * inborn)[["stable_rank", "pl_alpha", "pl_ks_distance"]] > 0
     book.check(alike.mean().min() > 0.7, "All three said the same before training.")
@@ -716,11 +726,11 @@ if book.findings():
     inside = pairs[three[-1]].groupby("lr_factor").mean()
     flat = max(abs(inborn[three[-1]]), abs(inside[0.25]))
     book.check(inside[1] < -3 * flat, "It is heavier at the higher rate alone.")
-    book.check(np.ptp(pairs[target]) < 1.5, "It gains as much BLEU.")
     book.check(fallen["mp_softrank"].min() > 0.95, "It prefers the wider one anyway.")
     book.quote(".0f", later["main"], wider_worse=fallen["pairs"]["lower"])
     book.check(changes[target][changes[target] < 0].median() > -1, "Most are close.")
-    book.quote(".0f", large, width_gain=pairs[target].mean())
+    gains = pairs[target].groupby("to").mean()
+    book.quote(".0f", large, first_gain=gains[128], second_gain=gains[256])
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())
@@ -739,8 +749,13 @@ if book.findings():
     )
     words = {one.number: one.verdict for one in judged.values()}
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
-    expected = dict.fromkeys([1, 2, 3, 6], "holds") | {7: "does not hold"}
-    book.check(settled == expected, "Four hold, and one does not.")
+    expected = dict.fromkeys([1, 2, 3], "holds") | {7: "does not hold"}
+    book.check(settled == expected, "Three hold, and one does not.")
+    sixth = judged["size_leads_at_every_width"].findings
+    leads = sixth["value"].gt(0).groupby(sixth["part"]).mean()
+    book.check(
+        leads.drop("width 256").min() == 1 > leads["width 256"] > 0, "Some fits."
+    )
 
 # %% [markdown]
 # ## Rerun it

@@ -555,8 +555,8 @@ book.verdicts(judged)
 # the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess. Prediction 3 says
 # that a heavier tail is no proof of a better model, but its second half rests on the {glue:text}`harmed` runs that lost
 # half a point of BLEU to their twin without decay, all from the small start. Predictions 4, 5 and 6 depend on how the
-# tail is fitted. For the sixth, λ leads its rescaled version under every fit at widths 64 and 128, but under only some
-# in the one run without decay at 256.
+# tail is fitted. The sixth only just misses: λ follows training better than its rescaled version at every width so far,
+# but for a tie at 256, in one run, when the tail starts at the median.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -752,10 +752,8 @@ if book.findings():
     expected = dict.fromkeys([1, 2, 3], "holds") | {7: "does not hold"}
     book.check(settled == expected, "Three hold, and one does not.")
     sixth = judged["size_leads_at_every_width"].findings
-    leads = sixth["value"].gt(0).groupby(sixth["part"]).mean()
-    book.check(
-        leads.drop("width 256").min() == 1 > leads["width 256"] > 0, "Some fits."
-    )
+    tied = sixth.query("value <= 0")[["part", "reading", "value"]].to_numpy().tolist()
+    book.check(tied == [["width 256", "median", 0]], "It leads, but for one tie.")
 
 # %% [markdown]
 # ## Rerun it

@@ -484,6 +484,23 @@ book.figure("widths", sized, one_width)
 # **The wider model has a higher BLEU, and the metrics disagree about it.** Final values against the width. For every
 # metric, smaller is meant to be better. Each point is a run, or its initial weights.
 
+# %% [markdown]
+# Some of those lines are almost flat, so here is the mean change on the way to each width from the one before it.
+
+
+# %%
+def between_widths(rows):
+    """Each model's values less those of its next narrower twin."""
+    rows = rows.set_index([*stats.others("width"), "width"]).sort_index()
+    twins = rows.filter([*eight, "log_norm"]).groupby(stats.others("width"))
+    return twins.diff().dropna(how="all")
+
+
+pairs = between_widths(finished)
+moves = pairs.groupby(["lr_factor", "width"]).mean()
+moves.index = [f"rate {rate:g}, to {width}" for rate, width in moves.index]
+book.table("doublings", moves.T.rename_axis("change in"), "+.2f", one_width)
+
 # %% [markdown] tags=["finding"]
 # The first doubling of the width gains {glue:text}`first_gain` points of BLEU, and the second {glue:text}`second_gain`
 # more ({numref}`interventions-widths`). The stable rank prefers the narrower model, `pl_alpha` mostly does, and
@@ -708,13 +725,7 @@ if book.findings():
     book.quote(source=large, wide_plain=widest[0], wide_decayed=widest[0.1])
     faster = stats.between_twins(stats.final_values(large), pure.index, "lr_factor")
     book.check(faster.lt(0).mean().min() > 0.5, "They mostly prefer the higher rate.")
-
-    def at_each_doubling(rows):
-        twins = [rows[rows["width"].isin([w, 2 * w])] for w in rows["width"].unique()]
-        named = [*eight, "log_norm"]
-        return pd.concat(stats.between_twins(one, named, "width") for one in twins)
-
-    pairs, inborn = at_each_doubling(finished), at_each_doubling(initial).mean()
+    inborn = between_widths(initial).mean()
     book.check(pairs[target].min() > 0, "The wider model is better.")
     book.check(pairs["mp_softrank"].max() < 0, "It prefers the wider model.")
     alike = (pairs * inborn)[["stable_rank", "pl_alpha", "pl_ks_distance"]] > 0
@@ -729,7 +740,7 @@ if book.findings():
     book.check(fallen["mp_softrank"].min() > 0.95, "It prefers the wider one anyway.")
     book.quote(".0f", later["main"], wider_worse=fallen["pairs"]["lower"])
     book.check(changes[target][changes[target] < 0].median() > -1, "Most are close.")
-    gains = pairs[target].groupby("to").mean()
+    gains = pairs[target].groupby("width").mean()
     book.quote(".0f", large, first_gain=gains[128], second_gain=gains[256])
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")

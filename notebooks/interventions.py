@@ -443,7 +443,7 @@ plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
-# **At every width, the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
+# **In these runs the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
 # in time, with a row for each run. Only the clock is right in all of them. The CSV has the other metrics.
 
 # %% [markdown] tags=["finding"]
@@ -516,9 +516,8 @@ book.table("doublings", moves.T.rename_axis("change in"), "+.2f", one_width)
 # runs have some, since they have so little data. Here is how often each metric prefers the wider of two neighbours.
 
 # %%
-by_width = stats.final_values(later["main"]).sort_values("width")
 asked = ["exp_lambda", "hill_alpha", "mp_softrank"]
-changes = by_width.groupby(stats.others("width"))[[target, *asked]].diff().dropna()
+changes = between_widths(stats.final_values(later["main"]))[[target, *asked]].dropna()
 wider = changes[asked].lt(0).groupby(np.where(changes[target] > 0, "higher", "lower"))
 fallen = wider.mean().assign(pairs=wider.size())
 book.table("wider", fallen.rename_axis(f"its {target}"), ".2f", one_width)

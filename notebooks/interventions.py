@@ -15,8 +15,8 @@
 # strongest, although the models are better: it was following the norm all along. A few metrics of *pure shape*, which
 # ignore the size of the weights, see more. Decay does not reverse them, and of two models that took the same steps at
 # one rate they pick the one that had more data. But they tell you no more than the settings do, they can turn round
-# while a model improves, and they prefer Adam to the optimiser Muon, which reaches a higher BLEU. In a hurry, read the
-# first section and [the advice](#what-to-do).
+# while a model improves, they cannot say whether more width helped, and they prefer Adam to the optimiser Muon, which
+# reaches a higher BLEU. In a hurry, read the first section and [the advice](#what-to-do).
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
@@ -25,7 +25,7 @@
 # real language models use it, and neither paper did. After that we change [the optimiser](#another-optimiser), [the
 # initial weights](#another-start) and [the number of steps](#more-data-in-the-same-number-of-steps), each with three
 # seeds, and then make a few [much longer runs](#longer-runs-on-the-papers-amount-of-data), at [more than one
-# width](#is-the-wider-model-better).
+# width](#can-the-weights-choose-a-width).
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -234,9 +234,9 @@ book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
 # follows its quality, against the change in its `log_norm` from the first epoch to the last.
 
 # %% [markdown] tags=["finding"]
-# It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores the first
-# page's {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in those whose norm falls and {glue:text}`grown`
-# in those whose norm rises. With slight growth it can go either way.
+# It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores
+# {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in the runs whose norm falls and {glue:text}`grown` in
+# those whose norm rises. With slight growth it can go either way.
 #
 # The right panel holds a warning for `mp_softrank`. Its lowest points are from the small start at the highest rate,
 # where it too runs backwards, at {glue:text}`softrank_small`: it is lowest early on, and then rises while the model
@@ -387,15 +387,17 @@ mixed["at both"] = stats.pooled(apart, three, target, clusters=[])["value"]
 book.table("both-rates", mixed.rename_axis("metric"), ".2f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# At one rate, the matrices inside the blocks see the data too. Mix two rates, and their mean does little better than
+# At one rate, the matrices inside the blocks see the data too. With both rates together they do little better than
 # `mp_softrank`. The whole `hill_alpha` holds up, with the help of the embeddings and the output matrix, but we noticed
 # that after the fact.
 
 
 # %% [markdown]
-# Is it the data that they see, or the memorising? A small sample is also seen more often. Dropout hinders memorising
-# with the same data and steps, and our runs of [the thesis's design](time_wise.ipynb#the-thesiss-version) come in twins
-# with it and without.
+# ## Do heavy tails see memorising?
+#
+# A small sample is also seen more often, so the metrics may see the memorising and not the data. Dropout hinders
+# memorising with the same data and steps, and our runs of [the thesis's design](time_wise.ipynb#the-thesiss-version)
+# come in twins with it and without.
 
 # %%
 thesis = stats.final_values(later["thesis"])
@@ -408,7 +410,8 @@ book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
 # In all {glue:text}`twins` pairs, dropout lowers BLEU on the training pairs, raises it on the test pairs, and lowers
 # `hill_alpha` and `mp_softrank`, just as more data does. So what they see may be the memorising. That is the best case
 # for heavy tails in this book: they pick the twin that generalises, where λ mostly picks the one that memorised. But
-# the plain norm picks as well as they do.
+# the plain norm picks as well as they do, and the tails miss the memorising that [comes with more
+# width](#can-the-weights-choose-a-width).
 
 # %% [markdown]
 # ## Longer runs, on the paper's amount of data
@@ -433,7 +436,8 @@ book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(cu
 
 # %%
 few = ["exp_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha", "mp_softrank"]
-few += ["pl_ks_distance", *large.attrs.get("extra", []), "step"]
+yours = large.attrs.get("extra", [])
+few += ["pl_ks_distance", *yours, "step"]
 ladder = stats.in_time(large, [*metrics, *few], target)
 ladder = ladder.groupby(["lr_factor", "weight_decay", "width"]).mean()
 
@@ -444,88 +448,99 @@ book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
 # **In these runs the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
-# in time, with a row for each run. Only the clock is right in all of them. The CSV has the other metrics.
+# in time, with a row for each run. `exp_lambda_scaled` is λ with the size of the weights divided out. The CSV has more
+# metrics.
 
 # %% [markdown] tags=["finding"]
 # The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
-# as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`.
+# as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`. That holds up to width 256,
+# where the paper's widths start. But it may not reach much further, since the paper's schedule gives a wider model a
+# lower rate, and so less decay at each step. From the first epoch to the last, decay lets λ rise
+# {glue:text}`narrow_rise` at width 64 and only {glue:text}`wide_rise` at 256. Our one run at width 512 is not complete.
 #
 # The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
-# well. At the higher rate their turn comes early, so both run backwards in time, and `hill_alpha` scores
-# {glue:text}`long_hill`. It falls from 3 to about 2 in the first epoch, before {numref}`interventions-long` begins, and
-# then climbs while the validation loss falls in every epoch. So a tail that turns does not prove overfitting. Between
-# the finished models they do better, and mostly prefer the higher rate, as BLEU does.
-#
-# Going from width 64 to 128 changes neither result. The paper's widths start at 256, and there too decay reverses λ,
-# from {glue:text}`wide_plain` to {glue:text}`wide_decayed`. That is at the lower rate: our runs at the higher one, and
-# the run at width 512, are not complete.
+# well. At the higher rate the tail is at its heaviest within three epochs, and then grows lighter while the validation
+# loss falls in every epoch. So a tail that turns does not prove overfitting, and both metrics run backwards.
+# `pl_ks_distance` is the steadiest of those drawn, but only the clock is right in every run.
 
 # %% [markdown]
-# ## Is the wider model better?
-#
-# On so much data it is, and a good metric should say so. But width changes more than quality. The paper's schedule
-# gives a wider model a lower rate, and so less decay at each step. And a wider matrix has another spectrum before it
-# has learned anything, so we draw the initial weights too.
+# Here is the quality that is lost, against running on, by stopping where a metric is lowest.
 
 # %%
-wide = genmetrics.load_study(study or "scale", blocks_alone)
-wide["settings"] = wide["run"].map(large.groupby("run")["settings"].first())
-finished = stats.final_values(wide)
-initial = stats.untrained(wide).assign(settings="untrained", **{target: np.nan})
-eight = [target, "exp_lambda", "pl_alpha", "stable_rank", "pl_ks_distance", *three]
-sized = pd.concat([finished, initial]).filter(["run", "settings", "width", *eight])
-sized = sized if wide["width"].nunique() > 1 else sized[:0]
+rules = ["exp_lambda", "hill_alpha", "mp_softrank", "pl_ks_distance"]
+early = stats.regret(large, [*rules, *yours, "step"], target, among="epoch")
+early = early.sub(early.pop("step"), axis=0)
+early = early.groupby(["lr_factor", "weight_decay"]).mean()
+early.index = ["rate {:g}, decay {:g}".format(*pair) for pair in early.index]
+book.table("stopping-long", early.T.rename_axis("lost by"), ".1f")
 
-follow(sized, "width", eight, by="settings", log="x")
+# %% [markdown] tags=["finding"]
+# These mistakes are not small. With decay, λ throws away {glue:text}`lambda_lost` points of BLEU, and at the higher
+# rate `hill_alpha` throws away {glue:text}`hill_lost`.
+
+# %% [markdown]
+# ## Can the weights choose a width?
+#
+# On so much data a wider model is better, and a good metric should say so. But a wider matrix has another spectrum
+# before it has learned anything, so we draw the initial weights too.
+
+# %%
+finished, initial = stats.final_values(large), stats.untrained(later["scale"])
+six = [target, "pl_alpha", *rules]
+blank = initial.assign(settings="untrained", **{target: np.nan})
+sized = pd.concat([finished, blank]).filter(["run", "settings", "width", *six])
+sized = sized if large["width"].nunique() > 1 else sized[:0]
+
+follow(sized, "width", six, by="settings", log="x")
 one_width = "This study has no runs that differ in width."
 book.figure("widths", sized, one_width)
 
 # %% [markdown] tags=["caption"]
-# **The wider model has a higher BLEU, and the metrics disagree about it.** Final values against the width. For every
-# metric, smaller is meant to be better. Each point is a run, or its initial weights.
+# **Width gains more BLEU than any other setting, and the metrics disagree about it.** Final values against the width.
+# For every metric, smaller is meant to be better. Each point is a run, or its initial weights.
 
 # %% [markdown]
-# Some of those lines are almost flat, so here is the mean change on the way to each width from the one before it.
-
+# Now rank all these models together, once by their trained weights and once by the noise that they began as. Runs
+# of one width share that noise, so in the second column a metric that is blind to width scores by chance.
 
 # %%
-def between_widths(rows):
-    """Each model's values less those of its next narrower twin."""
-    rows = rows.set_index([*stats.others("width"), "width"]).sort_index()
-    twins = rows.filter([*eight, "log_norm"]).groupby(stats.others("width"))
-    return twins.diff().dropna(how="all")
-
-
-pairs = between_widths(finished)
-moves = pairs.groupby(["lr_factor", "width"]).mean()
-moves.index = [f"rate {rate:g}, to {width}" for rate, width in moves.index]
-book.table("doublings", moves.T.rename_axis("change in"), "+.2f", one_width)
+asked = [*rules, "pl_alpha", "stable_rank", *yours, "parameters"]
+ranked = {
+    name: stats.pooled(rows, asked, target, clusters=[])["value"]
+    for name, rows in {"trained": finished, "untrained": initial}.items()
+}
+ranked = pd.DataFrame(ranked if len(sized) else {}).rename_axis("metric")
+book.table("widths-ranked", ranked, ".2f", one_width)
 
 # %% [markdown] tags=["finding"]
-# The first doubling of the width gains {glue:text}`first_gain` points of BLEU, and the second {glue:text}`second_gain`
-# more ({numref}`interventions-widths`). The stable rank prefers the narrower model, `pl_alpha` mostly does, and
-# `pl_ks_distance` prefers the wider one. All three said the same before training. λ prefers the wider model, but mostly
-# under decay, which shrinks the narrower one more.
-#
-# The untrained `hill_alpha` depends on width through the embeddings and the output matrix, so look at the blocks alone.
-# At the higher rate the wider model has learned a heavier tail there. At the lower rate it has not, even with four
-# times the width. That leaves `mp_softrank`, which prefers the wider model at every doubling.
+# None of them beats counting parameters. Four times the width gains {glue:text}`width_gain` points of BLEU
+# ({numref}`interventions-widths`), and λ and `hill_alpha` can miss all of it: at the lower rate without decay, their
+# lines are flat. `pl_alpha` and the stable rank prefer the narrower models. `pl_ks_distance` looks like a winner, at
+# {glue:text}`ks_trained`, until you see that it ranks these models even better *before they are trained*. That leaves
+# `mp_softrank`, which is 1 for noise of any width. After training it prefers the wider model at every doubling, and it
+# picks the best of them all.
 
 # %% [markdown]
-# Does a metric see the quality there, or only the width? To tell, we need wider models that are *worse*, and our main
-# runs have some, since they have so little data. Here is how often each metric prefers the wider of two neighbours.
+# Does it see the quality there, or only the width? To tell, we need wider models that are *worse*, and our main runs
+# have some, since they have so little data. We call the wider of two neighbours better, or worse, if the target and the
+# validation loss agree. Here is how often each measure prefers it.
 
 # %%
-asked = ["exp_lambda", "hill_alpha", "mp_softrank"]
-changes = between_widths(stats.final_values(later["main"]))[[target, *asked]].dropna()
-wider = changes[asked].lt(0).groupby(np.where(changes[target] > 0, "higher", "lower"))
-fallen = wider.mean().assign(pairs=wider.size())
-book.table("wider", fallen.rename_axis(f"its {target}"), ".2f", one_width)
+main = stats.final_values(later["main"]).set_index([*stats.others("width"), "width"])
+scores = list(dict.fromkeys([target, "val_loss", "train_bleu", *rules]))
+twins = stats.oriented(main.sort_index(), scores).groupby(stats.others("width"))
+prefers = twins.diff().dropna().gt(0)
+
+outcome = prefers[[target, "val_loss"]].mean(axis=1).map({1: "better", 0: "worse"})
+wider = prefers[["train_bleu", *rules]].groupby(outcome).mean().T
+wider.columns = [f"{word} ({outcome.eq(word).sum()} pairs)" for word in wider]
+book.table("wider", wider.rename_axis("prefers the wider model"), ".0%", one_width)
 
 # %% [markdown] tags=["finding"]
 # It is the width. `mp_softrank` prefers the wider model even in the {glue:text}`wider_worse` pairs where that one is
-# worse. Most of those are within a point of BLEU, so the test is a hard one, but it leaves the metric no better than
-# the guess that wider is better.
+# worse, and the other three metrics mostly agree. These are plain cases of memorising, since the wider model's BLEU on
+# its training pairs is higher in every one. So a heavier tail can go with less memorising, as it did under dropout, or
+# with more.
 
 # %% [markdown]
 # ## A metric of our own
@@ -570,9 +585,9 @@ book.verdicts(judged)
 # The first three predictions hold on the runs that they were made for, though the second would fail on the long runs at
 # the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess. Prediction 3 says
 # that a heavier tail is no proof of a better model, but its second half rests on the {glue:text}`harmed` runs that lost
-# half a point of BLEU to their twin without decay, all from the small start. Predictions 4, 5 and 6 depend on how the
-# tail is fitted. The sixth only just misses: λ follows training better than its rescaled version at every width so far,
-# but for a tie at 256, in one run, when the tail starts at the median.
+# half a point of BLEU to their twin without decay, all from the small start. Predictions 4 and 5 depend on how the tail
+# is fitted. The sixth holds at the three widths that are complete: without decay λ beats its rescaled version, though
+# most of its lead is at the higher rate.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -582,7 +597,7 @@ book.verdicts(judged)
 #   has begun to work, and can then turn round while the model goes on improving.
 # - Between models of one size, optimiser and start, a heavier tail mostly means more data, dropout or decay. That is
 #   often the better model, but the settings tell you as much, and the learning rate moves the tail either way.
-# - Do not choose a width by these metrics. They move with it whether or not it helps.
+# - Do not choose a width by these metrics. They can miss a large gain, and favour a wider model that is worse.
 # - Do not call a model undertrained for its light tails until you know its optimiser.
 #
 # Most of this rests on a small model and little data, which probably gain more from decay than large ones would. The
@@ -706,41 +721,43 @@ if book.findings():
     book.check(large["samples"].round(-3).eq(167_000).all(), "It has 167,000 pairs.")
     book.check(large["step"].min() > stored["step"].max(), "An epoch is longer.")
     plain, decayed = ladder.groupby("weight_decay")["exp_lambda"].mean()
-    slow, quick = (ladder.xs(rate, level="lr_factor").mean() for rate in (0.25, 1))
     book.quote(source=large, long_plain=plain, long_decayed=decayed)
-    book.quote(source=large, long_hill=quick["hill_alpha"])
     book.check(decayed < -0.7 < 0.7 < plain, "The main result survives.")
-    book.check(slow[pure.index].min() > 0.8, "They follow training well.")
-    book.check(list(drawn.columns[drawn.min() > 0]) == ["step"], "Only the clock.")
-    turning = narrow.query("lr_factor == 1").set_index("epoch").groupby("run")
-    book.check(turning["hill_alpha"].idxmin().max() == 1, "It is heaviest early.")
-    book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
     right = ladder.gt(0).reset_index()
     book.check(right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay rules.")
-    by_shape = right[pure.index].eq(right["lr_factor"] == 0.25, axis=0)
+    by_shape = right[rules[1:3]].eq(right["lr_factor"] == 0.25, axis=0)
     book.check(by_shape.all(axis=None), "The rate sets their sign.")
-    book.check(len(ladder) == 10, "The wider runs are not complete.")
-    widest = ladder["exp_lambda"].xs((0.25, 256), level=["lr_factor", "width"])
-    book.quote(source=large, wide_plain=widest[0], wide_decayed=widest[0.1])
-    faster = stats.between_twins(stats.final_values(large), pure.index, "lr_factor")
-    book.check(faster.lt(0).mean().min() > 0.5, "They mostly prefer the higher rate.")
-    inborn = between_widths(initial).mean()
-    book.check(pairs[target].min() > 0, "The wider model is better.")
-    book.check(pairs["mp_softrank"].max() < 0, "It prefers the wider model.")
-    alike = (pairs * inborn)[["stable_rank", "pl_alpha", "pl_ks_distance"]] > 0
-    book.check(alike.mean().min() > 0.7, "All three said the same before training.")
-    mild, strong = (part.mean() for _, part in pairs.groupby("weight_decay"))
-    book.check(strong["exp_lambda"] < 5 * mild["exp_lambda"] < 0, "Under decay.")
-    book.check(strong["log_norm"] > mild["log_norm"], "It shrinks the narrow one more.")
-    book.check(inborn["hill_alpha"] < 4 * inborn[three[-1]], "It is not the blocks.")
-    inside = pairs[three[-1]].groupby("lr_factor").mean()
-    flat = max(abs(inborn[three[-1]]), abs(inside[0.25]))
-    book.check(inside[1] < -3 * flat, "It is heavier at the higher rate alone.")
-    book.check(fallen["mp_softrank"].min() > 0.95, "It prefers the wider one anyway.")
-    book.quote(".0f", later["main"], wider_worse=fallen["pairs"]["lower"])
-    book.check(changes[target][changes[target] < 0].median() > -1, "Most are close.")
-    gains = pairs[target].groupby("width").mean()
-    book.quote(".0f", large, first_gain=gains[128], second_gain=gains[256])
+    book.check(len(ladder) == 12, "The run at width 512 is not complete.")
+    under_decay = large.query("weight_decay > 0").groupby(["width", "run"])[
+        "exp_lambda"
+    ]
+    rise = (under_decay.last() / under_decay.first() - 1).groupby("width").mean()
+    book.quote(".0%", large, narrow_rise=rise[64], wide_rise=rise[256])
+    book.check(rise.is_monotonic_decreasing, "It may not reach much further.")
+    turning = large.query("lr_factor == 1").set_index("epoch").groupby("run")
+    book.check(turning["hill_alpha"].idxmin().max() <= 3, "It is heaviest early.")
+    book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
+    book.check(list(drawn.columns[drawn.min() > 0]) == ["step"], "Only the clock.")
+    book.check(drawn.mean().drop("step").idxmax() == rules[3], "It is the steadiest.")
+    book.quote(".0f", large, lambda_lost=early["exp_lambda"].iloc[1::2].mean())
+    book.quote(".0f", large, hill_lost=early["hill_alpha"].iloc[2:].mean())
+
+    by_width = finished.pivot(index="settings", columns="width")
+    book.quote(".0f", large, width_gain=by_width[target].diff(2, axis=1)[256].mean())
+    flat = by_width.loc["rate 0.25, decay 0"][rules[:2]].unstack()
+    book.check((flat.max(axis=1) < 1.03 * flat.min(axis=1)).all(), "They are flat.")
+    after, before = ranked["trained"], ranked["untrained"]
+    book.quote(source=large, ks_trained=after["pl_ks_distance"])
+    book.check(after.idxmax() == "parameters", "No metric does better.")
+    book.check(after[["pl_alpha", "stable_rank"]].max() < -0.3, "They prefer narrow.")
+    book.check(before[rules[3]] > after[rules[3]] > 0.8, "It does so untrained.")
+    book.check(by_width["mp_softrank"].diff(axis=1).max(axis=None) < 0, "Every time.")
+    best = finished.loc[finished["mp_softrank"].idxmin(), target]
+    book.check(best == finished[target].max(), "It picks the best of them all.")
+    worse = prefers[outcome == "worse"].mean()
+    book.quote(".0f", later["main"], wider_worse=outcome.eq("worse").sum())
+    book.check(worse[["train_bleu", "mp_softrank"]].min() == 1, "It is in every one.")
+    book.check(worse[rules].min() > 0.5, "The other three mostly agree.")
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())
@@ -759,11 +776,10 @@ if book.findings():
     )
     words = {one.number: one.verdict for one in judged.values()}
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
-    expected = dict.fromkeys([1, 2, 3], "holds") | {7: "does not hold"}
-    book.check(settled == expected, "Three hold, and one does not.")
-    sixth = judged["size_leads_at_every_width"].findings
-    tied = sixth.query("value <= 0")[["part", "reading", "value"]].to_numpy().tolist()
-    book.check(tied == [["width 256", "median", 0]], "It leads, but for one tie.")
+    expected = dict.fromkeys([1, 2, 3, 6], "holds") | {7: "does not hold"}
+    book.check(settled == expected, "Four hold, and one does not.")
+    lead = (ladder["exp_lambda"] - ladder["exp_lambda_scaled"]).xs(0, level=1)
+    book.check(lead[1].min() > 2 * lead[0.25].max(), "It is from the higher rate.")
 
 # %% [markdown]
 # ## Rerun it

@@ -471,12 +471,12 @@ rules = ["exp_lambda", "hill_alpha", "mp_softrank", "pl_ks_distance"]
 early = stats.regret(large, [*rules, *yours, "step"], target, among="epoch")
 early = early.sub(early.pop("step"), axis=0)
 early = early.groupby(["lr_factor", "weight_decay"]).mean()
-early.index = ["rate {:g}, decay {:g}".format(*pair) for pair in early.index]
+early.index = ["rate\xa0{:g}, decay\xa0{:g}".format(*pair) for pair in early.index]
 book.table("stopping-long", early.T.rename_axis("lost by"), ".1f")
 
 # %% [markdown] tags=["finding"]
-# These mistakes are not small. With decay, λ throws away {glue:text}`lambda_lost` points of BLEU, and at the higher
-# rate `hill_alpha` throws away {glue:text}`hill_lost`.
+# These mistakes are not small. On average λ throws away {glue:text}`lambda_lost` points of BLEU under decay, and
+# `hill_alpha` {glue:text}`hill_lost` at the higher rate.
 
 # %% [markdown]
 # ## Can the weights choose a width?

@@ -112,3 +112,8 @@ def fake_hub(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub, "list_repo_files", hub.list_repo_files)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.hf_hub_download)
     return hub
+
+
+def pytest_collection_modifyitems(items):
+    """The installs take minutes. They go first, so that one worker is not left with them at the end."""
+    items.sort(key=lambda item: item.path.name != "test_install.py")

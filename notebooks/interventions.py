@@ -317,9 +317,15 @@ book.figure("steps", means, no_runs)
 # Is the turn a sign to stop? Here is the mean quality that is lost over both rates, against running on, by stopping
 # where `hill_alpha` or the validation loss is lowest.
 
+
 # %%
-stopped = stats.regret(equal, ["hill_alpha", "val_loss", "step"], target, among="epoch")
-stopped = stopped.sub(stopped.pop("step"), axis=0).groupby("samples").mean()
+def lost_by_stopping(rows, names):
+    """For each run, the quality at its last epoch less that where a metric is best."""
+    lost = stats.regret(rows, [*names, "step"], target, among="epoch")
+    return lost.sub(lost.pop("step"), axis=0)
+
+
+stopped = lost_by_stopping(equal, ["hill_alpha", "val_loss"]).groupby("samples").mean()
 book.table("stopping", stopped.add_prefix("lost by "), ".1f", no_runs)
 
 # %% [markdown] tags=["finding"]
@@ -378,10 +384,9 @@ def in_blocks(eigenvalues, role):
     return np.nan if role in ("embedding", "head") else hill(eigenvalues, 1 / 2)
 
 
-blocks_alone = {"hill, blocks alone": in_blocks}
-apart = genmetrics.load_study(study or "equal-steps", blocks_alone)
-three = ["mp_softrank", "hill_alpha", *blocks_alone]
+apart = genmetrics.load_study(study or "equal-steps", {"hill, blocks alone": in_blocks})
 apart = stats.at_equal_steps(apart)
+three = ["mp_softrank", "hill_alpha", "hill, blocks alone"]
 mixed = stats.in_slices(apart, three, target, "samples").mean().to_frame("at one rate")
 mixed["at both"] = stats.pooled(apart, three, target, clusters=[])["value"]
 book.table("both-rates", mixed.rename_axis("metric"), ".2f", no_runs)
@@ -423,9 +428,8 @@ book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
 
 # %%
 large = stats.trained(later["scale"])
-large["settings"] = [
-    f"rate {row.lr_factor:g}, decay {row.weight_decay:g}" for row in large.itertuples()
-]
+label = "rate {:g}, decay {:g}".format
+large["settings"] = list(map(label, large["lr_factor"], large["weight_decay"]))
 narrow = large[large["width"] == large["width"].min()]
 follow(narrow, "epoch", curves, by="settings")
 book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(curves)]))
@@ -441,8 +445,8 @@ few += ["pl_ks_distance", *yours, "step"]
 ladder = stats.in_time(large, [*metrics, *few], target)
 ladder = ladder.groupby(["lr_factor", "weight_decay", "width"]).mean()
 
-names = "rate {:g}, decay {:g}, width {}".format
-drawn = ladder[few].set_axis([names(*run) for run in ladder.index])
+names = [f"{label(rate, decay)}, width {width}" for rate, decay, width in ladder.index]
+drawn = ladder[few].set_axis(names)
 plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
@@ -468,11 +472,10 @@ book.figure("ladder", ladder)
 
 # %%
 rules = ["exp_lambda", "hill_alpha", "mp_softrank", "pl_ks_distance"]
-early = stats.regret(large, [*rules, *yours, "step"], target, among="epoch")
-early = early.sub(early.pop("step"), axis=0)
+early = lost_by_stopping(large, [*rules, *yours])
 early = early.groupby(["lr_factor", "weight_decay"]).mean()
-early.index = ["rate\xa0{:g}, decay\xa0{:g}".format(*pair) for pair in early.index]
-book.table("stopping-long", early.T.rename_axis("lost by"), ".1f")
+by_rule = early.set_axis([label(*pair) for pair in early.index]).T
+book.table("stopping-long", by_rule.rename_axis("lost by"), ".1f")
 
 # %% [markdown] tags=["finding"]
 # These mistakes are not small. On average λ throws away {glue:text}`lambda_lost` points of BLEU under decay, and
@@ -622,12 +625,10 @@ if book.findings():
     under_muon = by_decay.loc["hill_alpha", ["muon\n0", "muon\n0.1"]]
     book.check(under_muon.abs().max() < 0.2, "It is at chance under Muon.")
     late = stats.in_time(runs.query("epoch > 10"), ["mp_softrank"], target)
-    lost = stats.regret(
-        stats.trained(runs), ["mp_softrank", "step"], target, among="epoch"
-    )
+    lost = lost_by_stopping(stats.trained(runs), ["mp_softrank"])
     book.quote(softrank_late=late["mp_softrank"].mean())
     book.quote(softrank_fast=rho["mp_softrank"].xs(1, level="lr_factor").mean())
-    book.quote(".1f", softrank_lost=(lost["mp_softrank"] - lost["step"]).mean())
+    book.quote(".1f", softrank_lost=lost["mp_softrank"].mean())
 
     end = stats.final_values(shown).groupby("weight_decay")[views].mean()
     book.quote(".0f", ratio=end["exp_lambda"][1] / end["exp_lambda"][0])
@@ -725,7 +726,9 @@ if book.findings():
     book.check(decayed < -0.7 < 0.7 < plain, "The main result survives.")
     right = ladder.gt(0).reset_index()
     book.check(right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay rules.")
-    by_shape = right[rules[1:3]].eq(right["lr_factor"] == 0.25, axis=0)
+    tails = ["hill_alpha", "mp_softrank"]
+    book.check(ladder.loc[0.25, tails].mean().min() > 0.8, "They follow it well.")
+    by_shape = right[tails].eq(right["lr_factor"] == 0.25, axis=0)
     book.check(by_shape.all(axis=None), "The rate sets their sign.")
     book.check(len(ladder) == 12, "The run at width 512 is not complete.")
     under_decay = large.query("weight_decay > 0").groupby(["width", "run"])[
@@ -738,19 +741,25 @@ if book.findings():
     book.check(turning["hill_alpha"].idxmin().max() <= 3, "It is heaviest early.")
     book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
     book.check(list(drawn.columns[drawn.min() > 0]) == ["step"], "Only the clock.")
-    book.check(drawn.mean().drop("step").idxmax() == rules[3], "It is the steadiest.")
-    book.quote(".0f", large, lambda_lost=early["exp_lambda"].iloc[1::2].mean())
-    book.quote(".0f", large, hill_lost=early["hill_alpha"].iloc[2:].mean())
+    ks = "pl_ks_distance"
+    book.check(drawn.mean().drop("step").idxmax() == ks, "It is the steadiest.")
+    book.quote(".0f", large, lambda_lost=early["exp_lambda"][:, 0.1].mean())
+    book.quote(".0f", large, hill_lost=early["hill_alpha"][1].mean())
 
     by_width = finished.pivot(index="settings", columns="width")
     book.quote(".0f", large, width_gain=by_width[target].diff(2, axis=1)[256].mean())
-    flat = by_width.loc["rate 0.25, decay 0"][rules[:2]].unstack()
+    by_setting = by_width[target].agg(np.ptp).max()
+    book.check(
+        by_width[target][256].sub(by_width[target][64]).min() > by_setting,
+        "Width gains most.",
+    )
+    flat = by_width.loc["rate 0.25, decay 0"][["exp_lambda", "hill_alpha"]].unstack()
     book.check((flat.max(axis=1) < 1.03 * flat.min(axis=1)).all(), "They are flat.")
     after, before = ranked["trained"], ranked["untrained"]
-    book.quote(source=large, ks_trained=after["pl_ks_distance"])
+    book.quote(source=large, ks_trained=after[ks])
     book.check(after.idxmax() == "parameters", "No metric does better.")
     book.check(after[["pl_alpha", "stable_rank"]].max() < -0.3, "They prefer narrow.")
-    book.check(before[rules[3]] > after[rules[3]] > 0.8, "It does so untrained.")
+    book.check(before[ks] > after[ks] > 0.8, "It does so untrained.")
     book.check(by_width["mp_softrank"].diff(axis=1).max(axis=None) < 0, "Every time.")
     best = finished.loc[finished["mp_softrank"].idxmin(), target]
     book.check(best == finished[target].max(), "It picks the best of them all.")

@@ -13,19 +13,22 @@
 # **Add weight decay, and the paper's best metric runs backwards.** Over the epochs of a run, `exp_lambda`'s
 # {term}`signed correlation` with BLEU goes from {glue:text}`plain` without decay to {glue:text}`strong` with the
 # strongest, although the models are better: it was following the norm all along. A few metrics of *pure shape*, which
-# ignore the size of the weights, see more. Decay does not reverse them, and of two models that took the same steps at
-# one rate they pick the one that had more data. But they tell you no more than the settings do, they can turn round
-# while a model improves, they cannot say whether more width helped, and they prefer Adam to the optimiser Muon, which
-# reaches a higher BLEU. In a hurry, read the first section and [the advice](#what-to-do).
+# ignore the size of the weights, see more. Decay does not reverse them, and they can tell which of two models had more
+# data. But the settings tell you as much, and a higher learning rate, more width or another optimiser can each mislead
+# them. In a hurry, read the first section and [the advice](#what-to-do).
 
 # %% [markdown]
 # In every run so far the weights grow, and mostly the model improves. So a metric of growth looks like a metric of
 # quality, and [](controls.ipynb) made us suspect that λ is one. To be sure, we must break the link: train models that
 # improve while their weights *shrink*, and see which of the two each metric follows. Weight decay can do that. Most
-# real language models use it, and neither paper did. After that we change [the optimiser](#another-optimiser), [the
-# initial weights](#another-start) and [the number of steps](#more-data-in-the-same-number-of-steps), each with three
-# seeds, and then make a few [much longer runs](#longer-runs-on-the-papers-amount-of-data), at [more than one
-# width](#can-the-weights-choose-a-width).
+# real language models use it, and neither paper did.
+#
+# The chapter has two halves. The first follows a run through its epochs, under decay, from [other initial
+# weights](#another-start) and for [much longer](#longer-runs-on-more-data), and asks whether a metric can say [when to
+# stop](#can-a-metric-say-when-to-stop). The second compares finished models that differ in their
+# [decay](#is-a-heavier-tail-a-better-model), [optimiser](#another-optimiser),
+# [data](#more-data-in-the-same-number-of-steps) or [width](#can-the-weights-choose-a-width). A correlation of +1 always
+# means that the metric has the order right.
 
 # %% tags=["parameters"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
@@ -57,7 +60,7 @@ book.evidence(stored, *([] if study else later.values()))
 #
 # {term}`Weight decay` pulls every matrix a little towards zero at each step. We apply it as AdamW does, at four
 # strengths. A strength of 0.1 is common in practice. These runs have under 2,000 steps, so they need a larger one to
-# feel the pull that a long run does. For now, all start from the usual initial weights.
+# feel the pull that a long run does. Each setting has three seeds. For now, all start from the usual initial weights.
 
 
 # %%
@@ -126,10 +129,158 @@ book.figure("in-time", rho)
 # under Muon with little decay, and the clock beats every shape metric in every column.
 
 # %% [markdown]
+# ## Another start
+#
+# Is it the decay that turns λ round, or the shrinking? We train every Adam run twice more, from initial matrices 0.3
+# times and twice as large. From the small start the weights grow in spite of the decay, and from the large one even a
+# weak decay shrinks them.
+
+# %%
+both, growth = ["exp_lambda", "mp_softrank"], "change in log_norm"
+norm = stats.trained(stored).groupby("run")["log_norm"]
+followed = stats.in_time(stored, both, target).reset_index()
+followed[growth] = followed["run"].map(norm.last() - norm.first())
+
+for ax, name in zip(plots.panels(both, height=2.2, sharey=True), both, strict=True):
+    plots.scatter(followed, growth, name, "weight_decay", size="lr_factor", ax=ax)
+    ax.axvline(0, color="lightgrey", zorder=0)
+    ax.set_ylabel("correlation in time" * (name == both[0]))
+settings = ["run", "optimizer", "weight_decay", "lr_factor", "seed"]
+book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
+
+# %% [markdown] tags=["caption"]
+# **λ is wrong wherever the weights shrink, and right where they grow a lot.** Each point is a run: how well a metric
+# follows its quality, against the change in its `log_norm` from the first epoch to the last.
+
+# %% [markdown] tags=["finding"]
+# It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores
+# {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in the runs whose norm falls and {glue:text}`grown` in
+# those whose norm rises. With slight growth it can go either way.
+#
+# The right panel holds a warning for `mp_softrank`. Its lowest points are from the small start at the highest rate,
+# where it too runs backwards, at {glue:text}`softrank_small`: it is lowest early on, and then rises while the model
+# improves.
+
+# %% [markdown]
+# ## Longer runs, on more data
+#
+# All of this could be a quirk of short runs on a few thousand sentences. So we train for ten epochs on the whole of
+# Tatoeba. Its 167,000 pairs are as many as the paper's smallest sample, though its sentences are shorter. A single
+# epoch is now longer than any run above. We try two rates, without decay and with the 0.1 that is common in practice.
+# These runs are costly, so they have one seed and no intervals.
+
+# %%
+large = stats.trained(later["scale"])
+label = "rate {:g}, decay {:g}".format
+large["settings"] = list(map(label, large["lr_factor"], large["weight_decay"]))
+curves = [target, "val_loss", "exp_lambda", "hill_alpha"]
+narrow = large[large["width"] == large["width"].min()]
+follow(narrow, "epoch", curves, by="settings")
+book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(curves)]))
+
+# %% [markdown] tags=["caption"]
+# **All four models keep improving, while decay reverses λ and a higher rate reverses `hill_alpha`.** Two scores on
+# held-out data and two metrics through training, at the smallest width. Each line is a run.
+
+# %%
+few = ["exp_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha", "mp_softrank"]
+yours = large.attrs.get("extra", [])
+few += ["tail_mean_vec_entropy", *yours, "step"]
+ladder = stats.in_time(large, [*metrics, *few], target)
+ladder = ladder.groupby(["lr_factor", "weight_decay", "width"]).mean()
+
+names = [f"{label(rate, decay)}, width {width}" for rate, decay, width in ladder.index]
+drawn = ladder[few].set_axis(names)
+plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
+book.figure("ladder", ladder)
+
+# %% [markdown] tags=["caption"]
+# **In these runs the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
+# in time, with a row for each run. `exp_lambda_scaled` is λ with the size of the weights divided out. The CSV has more
+# metrics.
+
+# %% [markdown] tags=["finding"]
+# The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
+# as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`. The reversal is there at every
+# width up to 256, where the paper's widths start, but it grows smaller. From the first epoch to the last, λ rises
+# {glue:text}`narrow_rise` under decay at width 64, and {glue:text}`wide_rise` at 256. We have not tried decay on a
+# wider model. Our one run at width 512, without decay, is not complete.
+#
+# The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
+# well. At the higher rate the tail is at its heaviest within three epochs, and then grows lighter while the validation
+# loss falls in every epoch. So a tail that turns does not prove overfitting, and both metrics run backwards.
+
+# %% [markdown]
+# Is any metric right every time? Here is the clock, with the five of the whole catalogue that point the right way most
+# often, in these runs and in the short ones.
+
+# %%
+every = [*stored.columns.intersection(genmetrics.catalogue().index), *yours]
+right_in = {
+    name: stats.in_time(rows, [*every, "step"], target).gt(0).mean()
+    for name, rows in {"long runs": large, "short runs": stored}.items()
+}
+right_in = pd.DataFrame(right_in).rename_axis("right in")
+right_in = right_in.loc[right_in.mean(axis=1).nlargest(6).index]
+book.table("steadiest", right_in, ".0%")
+
+# %% [markdown] tags=["finding"]
+# One is right in every long run. `tail_mean_vec_entropy`, from the thesis, looks at the tail's *eigenvectors* and not
+# at its eigenvalues. It falls as a few of their entries come to stand out. We picked it after the fact, so it is a lead
+# to follow up and no more. At {glue:text}`vectors_long` it is also well short of the clock's {glue:text}`clock_long`.
+# And `pl_ks_distance` owes its place to the fit: under the `textbook` one, it is backwards in every long run.
+
+# %% [markdown]
+# ## Can a metric say when to stop?
+#
+# If a metric turns round, perhaps the model has begun to overfit. Here is the quality that the long runs lose, against
+# running on, if we stop them where a metric is lowest.
+
+
+# %%
+def lost_by_stopping(rows, names):
+    """For each run, the quality at its last epoch less that where a metric is best."""
+    lost = stats.regret(rows, [*names, "step"], target, among="epoch")
+    return lost.sub(lost.pop("step"), axis=0)
+
+
+rules = ["exp_lambda", "hill_alpha", "mp_softrank", "pl_ks_distance"]
+early = lost_by_stopping(large, [*rules, *yours])
+early = early.groupby(["lr_factor", "weight_decay"]).mean()
+by_rule = early.set_axis([label(*pair) for pair in early.index]).T
+by_rule.columns = by_rule.columns.str.replace(
+    "decay ", "decay\xa0"
+)  # do not wrap there
+book.table("stopping-long", by_rule.rename_axis("lost by"), ".1f")
+
+# %% [markdown] tags=["finding"]
+# These mistakes are not small. On average λ throws away {glue:text}`lambda_lost` points of BLEU under decay, and
+# `hill_alpha` {glue:text}`hill_lost` at the higher rate.
+
+# %% [markdown]
+# But those runs have too much data to overfit. For some that do, we train on five amounts of data for about 2,500 steps
+# each, from 64 epochs on the least down to 10 on the most. They have Adam, the usual start, no decay and two rates.
+
+# %%
+longer = later["equal-steps"]
+even = stats.at_equal_steps(longer)  # the last row of each run
+equal = stats.trained(longer[longer["run"].isin(even["run"])])
+no_runs = "No three sample sizes of this study end at the same step."
+
+stopped = lost_by_stopping(equal, ["hill_alpha", "val_loss"]).groupby("samples").mean()
+book.table("stopping", stopped.add_prefix("lost by "), ".1f", no_runs)
+
+# %% [markdown] tags=["finding"]
+# BLEU goes on rising long after `hill_alpha` turns, on every amount of data. On the two smallest, the turn does come
+# near the lowest validation loss. But it comes on the largest too, whose loss is still falling, so a turn cannot tell
+# you which case you are in.
+
+# %% [markdown]
 # ## Is a heavier tail a better model?
 #
-# So far we compared the epochs of one run. Now take the finished models, each as a point. For a tail to serve as a
-# score, the points should fall from left to right, however the models were trained.
+# So far we compared the epochs of one run. Now we compare finished models, and begin with the short runs from the usual
+# start, each as a point. For a tail to serve as a score, the points should fall from left to right, however the models
+# were trained.
 
 # %%
 final = stats.final_values(runs)
@@ -137,7 +288,6 @@ sides = dict(list(final.groupby("optimizer")))
 axes = plots.panels(sides, height=2.5, sharex=True, sharey=True)
 for ax, rows in zip(axes, sides.values(), strict=True):
     plots.scatter(rows, "hill_alpha", target, "weight_decay", size="lr_factor", ax=ax)
-settings = ["run", "optimizer", "weight_decay", "lr_factor", "seed"]
 book.figure("final", final[[*settings, "hill_alpha", target]])
 
 # %% [markdown] tags=["caption"]
@@ -211,42 +361,10 @@ book.table("muon", change.rename(columns={"value": "Muon − Adam"}), "+.2f")
 # That is little comfort: it is smaller still, at {glue:text}`textbook_noise`, for untrained weights.
 
 # %% [markdown]
-# ## Another start
-#
-# Is it the decay that turns λ round, or the shrinking? We train every Adam run twice more, from initial matrices 0.3
-# times and twice as large. From the small start the weights grow in spite of the decay, and from the large one even a
-# weak decay shrinks them. From here on all three starts count, as they do in the scorecard.
-
-# %%
-both, growth = ["exp_lambda", "mp_softrank"], "change in log_norm"
-norm = stats.trained(stored).groupby("run")["log_norm"]
-followed = stats.in_time(stored, both, target).reset_index()
-followed[growth] = followed["run"].map(norm.last() - norm.first())
-
-for ax, name in zip(plots.panels(both, height=2.2, sharey=True), both, strict=True):
-    plots.scatter(followed, growth, name, "weight_decay", size="lr_factor", ax=ax)
-    ax.axvline(0, color="lightgrey", zorder=0)
-    ax.set_ylabel("correlation in time" * (name == both[0]))
-book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
-
-# %% [markdown] tags=["caption"]
-# **λ is wrong wherever the weights shrink, and right where they grow a lot.** Each point is a run: how well a metric
-# follows its quality, against the change in its `log_norm` from the first epoch to the last.
-
-# %% [markdown] tags=["finding"]
-# It is the shrinking ({numref}`interventions-growth`). Over all three starts with decay, `exp_lambda` scores
-# {glue:text}`decayed`. That is a mixture of {glue:text}`shrunk` in the runs whose norm falls and {glue:text}`grown` in
-# those whose norm rises. With slight growth it can go either way.
-#
-# The right panel holds a warning for `mp_softrank`. Its lowest points are from the small start at the highest rate,
-# where it too runs backwards, at {glue:text}`softrank_small`: it is lowest early on, and then rises while the model
-# improves.
-
-# %% [markdown]
 # ## Can the weights spot a bad model?
 #
 # The large start gives us what the study has lacked so far, some bad models. Call an optimiser with an initial scale a
-# *recipe*. Here are all the finished models of our four.
+# *recipe*. Here are all the finished models of our four, which the scorecard also counts.
 
 # %%
 models = stats.final_values(stored)
@@ -286,27 +404,21 @@ book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), "
 # %% [markdown]
 # ## More data, in the same number of steps
 #
-# In the paper's runs, and in [our main
-# ones](hyperparameter_slices.ipynb#amount-of-data), every model gets 20 epochs, so more data also means more steps.
-# Which of the two do the metrics see? Here all five sample sizes get about 2,500 steps, from 64 epochs of the smallest
-# down to 10 of the largest. We are back with Adam, the usual start and no decay.
+# In the paper's runs, and in [our main ones](hyperparameter_slices.ipynb#amount-of-data), every model gets 20 epochs,
+# so more data also means more steps. Which of the two do the metrics see? The runs of 2,500 steps can tell us, since
+# they differ in their data and not in their length.
 
 # %%
-longer = later["equal-steps"]
-even = stats.at_equal_steps(longer)  # the last row of each run
-equal = stats.trained(longer[longer["run"].isin(even["run"])])
 fast = equal[equal["lr_factor"] == equal["lr_factor"].max()]
-curves = [target, "val_loss", "exp_lambda", "hill_alpha"]
 means = fast.filter(["samples", "epoch", "step", *dict.fromkeys(curves)])
 means = means.groupby(["samples", "epoch"], as_index=False).mean()
 
 follow(means, "step", curves, by="samples")
-no_runs = "No three sample sizes of this study end at the same step."
 book.figure("steps", means, no_runs)
 
 # %% [markdown] tags=["caption"]
-# **λ follows the step, and `hill_alpha` tells the five samples apart.** Two scores on held-out data and two metrics
-# against the step, at the higher of two learning rates. A line is the mean over the seeds.
+# **λ follows the step, and `hill_alpha` tells the five amounts of data apart.** Two scores on held-out data and two
+# metrics against the step, at the higher of two learning rates. A line is the mean over the seeds.
 
 # %% [markdown] tags=["finding"]
 # The models of {numref}`interventions-steps` end {glue:text}`data_gain` BLEU apart. Their norms grow almost alike, so λ
@@ -314,27 +426,8 @@ book.figure("steps", means, no_runs)
 # validation loss. The more data, the heavier the tail, and the later it turns and grows lighter again.
 
 # %% [markdown]
-# Is the turn a sign to stop? Here is the mean quality that is lost over both rates, against running on, by stopping
-# where `hill_alpha` or the validation loss is lowest.
-
-
-# %%
-def lost_by_stopping(rows, names):
-    """For each run, the quality at its last epoch less that where a metric is best."""
-    lost = stats.regret(rows, [*names, "step"], target, among="epoch")
-    return lost.sub(lost.pop("step"), axis=0)
-
-
-stopped = lost_by_stopping(equal, ["hill_alpha", "val_loss"]).groupby("samples").mean()
-book.table("stopping", stopped.add_prefix("lost by "), ".1f", no_runs)
-
-# %% [markdown] tags=["finding"]
-# Not for BLEU, which goes on rising long after the turn on every sample. On the two smallest the turn does come near
-# the lowest validation loss, but it comes too on the largest, whose loss is still falling.
-
-# %% [markdown]
 # Now rank the five models of each rate and seed, beside runs of 20 epochs at the same two rates. We take the last epoch
-# alone, since our usual mean of three would reach further back in a large sample.
+# alone, since our usual mean of the last three would span more steps where there is more data.
 
 # %%
 twenty = stats.trained(later["seeds"]).query("epoch == epochs and status == 'complete'")
@@ -354,12 +447,12 @@ book.figure("sizes", by_size, no_runs)
 
 # %% [markdown] tags=["finding"]
 # In {numref}`interventions-sizes`, `exp_lambda` drops from {glue:text}`lambda_epochs` to {glue:text}`lambda_steps`, and
-# varies wildly between seeds. Its success with data was mostly the clock's, and what is left depends on [how the tail
-# is fitted](spectra.ipynb#the-choices-behind-a-number). We expected the same of all the shape metrics. But
-# `mp_softrank`, the stable rank and `hill_alpha` all score {glue:text}`shape_steps`, so they see something that
-# training time does not explain. The papers' own exponents are too noisy to tell. The model with more data also has
-# slightly *smaller* weights, so the plain `log_norm` does as well as those three, though the largest eigenvalues are
-# larger.
+# varies wildly between seeds. Its success with data was mostly the clock's. What is left even changes sign with [the
+# way that the tail is fitted](spectra.ipynb#the-choices-behind-a-number). We expected the same of all the shape
+# metrics. But `mp_softrank`, the stable rank and `hill_alpha` all score {glue:text}`shape_steps`, so they see something
+# that training time does not explain. The papers' own exponents are too noisy to tell. The model with more data also
+# has slightly *smaller* weights, so the plain `log_norm` does as well as those three, though the largest eigenvalues
+# are larger.
 
 # %%
 corners = even[even["samples"].isin([even["samples"].min(), even["samples"].max()])]
@@ -392,100 +485,16 @@ mixed["at both"] = stats.pooled(apart, three, target, clusters=[])["value"]
 book.table("both-rates", mixed.rename_axis("metric"), ".2f", no_runs)
 
 # %% [markdown] tags=["finding"]
-# At one rate, the matrices inside the blocks see the data too. With both rates together they do little better than
-# `mp_softrank`. The whole `hill_alpha` holds up, with the help of the embeddings and the output matrix, but we noticed
-# that after the fact.
+# So pure shape does see the amount of data, inside the blocks too, but count on it only between runs at one rate. With
+# the rates mixed, only the whole `hill_alpha` holds up. It owes that to the embeddings and the output matrix, and we
+# noticed it after the fact.
 
-
-# %% [markdown]
-# ## Do heavy tails see memorising?
-#
-# A small sample is also seen more often, so the metrics may see the memorising and not the data. Dropout hinders
-# memorising with the same data and steps, and our runs of [the thesis's design](time_wise.ipynb#the-thesiss-version)
-# come in twins with it and without.
-
-# %%
-thesis = stats.final_values(later["thesis"])
-watched = ["train_bleu", target, "hill_alpha", "mp_softrank", "log_norm", "exp_lambda"]
-effect = stats.between_twins(thesis, watched, "dropout")
-effects = {"change with dropout": effect.mean(), "share that fall": effect.lt(0).mean()}
-book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
-
-# %% [markdown] tags=["finding"]
-# In all {glue:text}`twins` pairs, dropout lowers BLEU on the training pairs, raises it on the test pairs, and lowers
-# `hill_alpha` and `mp_softrank`, just as more data does. So what they see may be the memorising. That is the best case
-# for heavy tails in this book: they pick the twin that generalises, where λ mostly picks the one that memorised. But
-# the plain norm picks as well as they do, and the tails miss the memorising that [comes with more
-# width](#can-the-weights-choose-a-width).
-
-# %% [markdown]
-# ## Longer runs, on the paper's amount of data
-#
-# All of this could be a quirk of short runs on a few thousand sentences. So we train for ten epochs on the whole of
-# Tatoeba. Its 167,000 pairs are as many as the paper's smallest sample, though its sentences are shorter. A single
-# epoch is now longer than any run with decay above. We try two rates, without decay and with the 0.1 that is common in
-# practice. These runs are costly, so they have one seed and no intervals.
-
-# %%
-large = stats.trained(later["scale"])
-label = "rate {:g}, decay {:g}".format
-large["settings"] = list(map(label, large["lr_factor"], large["weight_decay"]))
-narrow = large[large["width"] == large["width"].min()]
-follow(narrow, "epoch", curves, by="settings")
-book.figure("long", narrow.filter(["run", "settings", "epoch", *dict.fromkeys(curves)]))
-
-# %% [markdown] tags=["caption"]
-# **All four models keep improving, while decay reverses λ and a higher rate reverses `hill_alpha`.** Two scores on
-# held-out data and two metrics through training, at the smallest width. Each line is a run.
-
-# %%
-few = ["exp_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha", "mp_softrank"]
-yours = large.attrs.get("extra", [])
-few += ["pl_ks_distance", *yours, "step"]
-ladder = stats.in_time(large, [*metrics, *few], target)
-ladder = ladder.groupby(["lr_factor", "weight_decay", "width"]).mean()
-
-names = [f"{label(rate, decay)}, width {width}" for rate, decay, width in ladder.index]
-drawn = ladder[few].set_axis(names)
-plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
-book.figure("ladder", ladder)
-
-# %% [markdown] tags=["caption"]
-# **In these runs the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
-# in time, with a row for each run. `exp_lambda_scaled` is λ with the size of the weights divided out. The CSV has more
-# metrics.
-
-# %% [markdown] tags=["finding"]
-# The main result survives ({numref}`interventions-ladder`). Without decay `exp_lambda` scores {glue:text}`long_plain`,
-# as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`. That holds up to width 256,
-# where the paper's widths start. But it may not reach much further, since the paper's schedule gives a wider model a
-# lower rate, and so less decay at each step. From the first epoch to the last, decay lets λ rise
-# {glue:text}`narrow_rise` at width 64 and only {glue:text}`wide_rise` at 256. Our one run at width 512 is not complete.
-#
-# The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
-# well. At the higher rate the tail is at its heaviest within three epochs, and then grows lighter while the validation
-# loss falls in every epoch. So a tail that turns does not prove overfitting, and both metrics run backwards.
-# `pl_ks_distance` is the steadiest of those drawn, but only the clock is right in every run.
-
-# %% [markdown]
-# Here is the quality that is lost, against running on, by stopping where a metric is lowest.
-
-# %%
-rules = ["exp_lambda", "hill_alpha", "mp_softrank", "pl_ks_distance"]
-early = lost_by_stopping(large, [*rules, *yours])
-early = early.groupby(["lr_factor", "weight_decay"]).mean()
-by_rule = early.set_axis([label(*pair) for pair in early.index]).T
-book.table("stopping-long", by_rule.rename_axis("lost by"), ".1f")
-
-# %% [markdown] tags=["finding"]
-# These mistakes are not small. On average λ throws away {glue:text}`lambda_lost` points of BLEU under decay, and
-# `hill_alpha` {glue:text}`hill_lost` at the higher rate.
 
 # %% [markdown]
 # ## Can the weights choose a width?
 #
-# On so much data a wider model is better, and a good metric should say so. But a wider matrix has another spectrum
-# before it has learned anything, so we draw the initial weights too.
+# Back to the long runs. On so much data a wider model is better, and a good metric should say so. But a wider matrix
+# has another spectrum before it has learned anything, so we draw the initial weights too.
 
 # %%
 finished, initial = stats.final_values(large), stats.untrained(later["scale"])
@@ -503,11 +512,12 @@ book.figure("widths", sized, one_width)
 # For every metric, smaller is meant to be better. Each point is a run, or its initial weights.
 
 # %% [markdown]
-# Now rank all these models together, once by their trained weights and once by the noise that they began as. Runs
-# of one width share that noise, so in the second column a metric that is blind to width scores by chance.
+# Now rank all these models together, once by their trained weights and once by the noise that they began as. Runs of
+# one width share that noise, so the second column ranks only a few different models, and ±0.5 there is no more than
+# chance.
 
 # %%
-asked = [*rules, "pl_alpha", "stable_rank", *yours, "parameters"]
+asked = [*rules, "e_tpl_ks_distance", "pl_alpha", "stable_rank", *yours, "parameters"]
 ranked = {
     name: stats.pooled(rows, asked, target, clusters=[])["value"]
     for name, rows in {"trained": finished, "untrained": initial}.items()
@@ -516,34 +526,58 @@ ranked = pd.DataFrame(ranked if len(sized) else {}).rename_axis("metric")
 book.table("widths-ranked", ranked, ".2f", one_width)
 
 # %% [markdown] tags=["finding"]
-# None of them beats counting parameters. Four times the width gains {glue:text}`width_gain` points of BLEU
-# ({numref}`interventions-widths`), and λ and `hill_alpha` can miss all of it: at the lower rate without decay, their
-# lines are flat. `pl_alpha` and the stable rank prefer the narrower models. `pl_ks_distance` looks like a winner, at
-# {glue:text}`ks_trained`, until you see that it ranks these models even better *before they are trained*. That leaves
-# `mp_softrank`, which is 1 for noise of any width. After training it prefers the wider model at every doubling, and it
-# picks the best of them all.
+# No metric does clearly better than counting parameters. Four times the width gains {glue:text}`width_gain` points of
+# BLEU ({numref}`interventions-widths`), and λ and `hill_alpha` can miss all of it: at the lower rate without decay,
+# their lines are flat. `pl_alpha` and the stable rank prefer the narrower models. The two KS distances look like
+# winners, until you see that they rank these models as well *before they are trained*. That leaves `mp_softrank`, which
+# is 1 for noise of any width. After training it prefers the wider model at every doubling, and it picks the best of
+# them all. But does it see their quality, or only their width? The next section has wider models that are no better.
 
 # %% [markdown]
-# Does it see the quality there, or only the width? To tell, we need wider models that are *worse*, and our main runs
-# have some, since they have so little data. We call the wider of two neighbours better, or worse, if the target and the
-# validation loss agree. Here is how often each measure prefers it.
+# ## Do heavy tails see memorising?
+#
+# In equal steps, a model with little data sees each pair more often. So perhaps a light tail is a sign of memorising.
+# We have two ways to test that with the data and the steps held fixed. The first is dropout, which hinders memorising.
+# Our runs of [the thesis's design](time_wise.ipynb#the-thesiss-version) come in twins with it and without.
+
+# %%
+thesis = stats.final_values(later["thesis"])
+watched = ["train_bleu", target, "hill_alpha", "mp_softrank", "log_norm", "exp_lambda"]
+effect = stats.between_twins(thesis, watched, "dropout")
+effects = {"change with dropout": effect.mean(), "share that fall": effect.lt(0).mean()}
+book.table("dropout", pd.DataFrame(effects).rename_axis("measure"), ".2f")
+
+# %% [markdown] tags=["finding"]
+# In all {glue:text}`twins` pairs, dropout lowers BLEU on the training pairs, raises it on the test pairs, and lowers
+# `hill_alpha` and `mp_softrank`, just as more data does. That is the best case for heavy tails in this book: they pick
+# the twin that generalises, where λ mostly picks the one that memorised. But the plain norm picks as well as they do.
+
+# %% [markdown]
+# The second is width, which *helps* a model to memorise. Our main runs have so little data that the wider of two
+# neighbours is sometimes the worse. We call it better, or worse, if the target and the validation loss agree, and leave
+# out the other pairs. Here is how often each metric prefers it.
 
 # %%
 main = stats.final_values(later["main"]).set_index([*stats.others("width"), "width"])
-scores = list(dict.fromkeys([target, "val_loss", "train_bleu", *rules]))
+judges = [*rules, "dist_spec_init"]
+scores = list(dict.fromkeys([target, "val_loss", "train_bleu", *judges]))
 twins = stats.oriented(main.sort_index(), scores).groupby(stats.others("width"))
-prefers = twins.diff().dropna().gt(0)
+gains = twins.diff().dropna(subset=target)  # positive where the wider is preferred
+prefers = gains.gt(0)
 
 outcome = prefers[[target, "val_loss"]].mean(axis=1).map({1: "better", 0: "worse"})
-wider = prefers[["train_bleu", *rules]].groupby(outcome).mean().T
+wider = prefers[judges].groupby(outcome).mean().T
 wider.columns = [f"{word} ({outcome.eq(word).sum()} pairs)" for word in wider]
 book.table("wider", wider.rename_axis("prefers the wider model"), ".0%", one_width)
 
 # %% [markdown] tags=["finding"]
-# It is the width. `mp_softrank` prefers the wider model even in the {glue:text}`wider_worse` pairs where that one is
-# worse, and the other three metrics mostly agree. These are plain cases of memorising, since the wider model's BLEU on
-# its training pairs is higher in every one. So a heavier tail can go with less memorising, as it did under dropout, or
-# with more.
+# `mp_softrank` sees the width. It prefers the wider model in {glue:text}`wider_share` of all the pairs, whichever is
+# better, and `hill_alpha` mostly agrees. The "worse" models lose only {glue:text}`wider_lost` BLEU on the test pairs,
+# which is within the noise between seeds. But they gain {glue:text}`wider_memorised` on the pairs that they were
+# trained on, so they have memorised much more, and their tails are *heavier*. Only `dist_spec_init`, which needs the
+# initial weights, hesitates over them.
+#
+# So a heavier tail can go with less memorising or with more. It is no measure of it.
 
 # %% [markdown]
 # ## A metric of our own
@@ -585,12 +619,14 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# The first three predictions hold on the runs that they were made for, though the second would fail on the long runs at
-# the higher rate. The seventh, our candidate, does not hold: it beats only the reverse of the guess. Prediction 3 says
-# that a heavier tail is no proof of a better model, but its second half rests on the {glue:text}`harmed` runs that lost
-# half a point of BLEU to their twin without decay, all from the small start. Predictions 4 and 5 depend on how the tail
-# is fitted. The sixth holds at the three widths that are complete: without decay λ beats its rescaled version, though
-# most of its lead is at the higher rate.
+# Four predictions hold, and three of those need a caution. `hill_alpha` follows training at every decay (2), but only
+# on average: it fails at the highest rate from the small start, and in the long runs at that rate. Decay makes the tail
+# heavier even where it does harm (3), but that rests on the {glue:text}`harmed` runs that lost half a point of BLEU to
+# their twin without decay, all from the small start. And λ beats its rescaled version (6) at the three widths that are
+# complete, but by {glue:text}`lead_fast` at the higher rate and only {glue:text}`lead_slow` at the lower.
+#
+# Our candidate (7) does not beat the guess that a higher rate is better. The predictions about Muon (4) and equal steps
+# (5) stay open, since they depend on how the tail is fitted.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -600,7 +636,7 @@ book.verdicts(judged)
 #   has begun to work, and can then turn round while the model goes on improving.
 # - Between models of one size, optimiser and start, a heavier tail mostly means more data, dropout or decay. That is
 #   often the better model, but the settings tell you as much, and the learning rate moves the tail either way.
-# - Do not choose a width by these metrics. They can miss a large gain, and favour a wider model that is worse.
+# - Do not choose a width by these metrics. They can miss a large gain, or favour a model that only memorised more.
 # - Do not call a model undertrained for its light tails until you know its optimiser.
 #
 # Most of this rests on a small model and little data, which probably gain more from decay than large ones would. The
@@ -740,9 +776,13 @@ if book.findings():
     turning = large.query("lr_factor == 1").set_index("epoch").groupby("run")
     book.check(turning["hill_alpha"].idxmin().max() <= 3, "It is heaviest early.")
     book.check(turning["val_loss"].diff().max() < 0, "The loss falls in every epoch.")
-    book.check(list(drawn.columns[drawn.min() > 0]) == ["step"], "Only the clock.")
-    ks = "pl_ks_distance"
-    book.check(drawn.mean().drop("step").idxmax() == ks, "It is the steadiest.")
+    refit = stats.in_time(large, ["pl_ks_distance_textbook"], target)
+    book.check(refit.max(axis=None) < 0, "It is backwards in every long run.")
+    always = list(right_in.index[right_in["long runs"] == 1])
+    book.check(always == ["step", "tail_mean_vec_entropy"], "One is right every time.")
+    book.quote(
+        source=large, **dict(zip(["clock_long", "vectors_long"], ladder[always].mean()))
+    )
     book.quote(".0f", large, lambda_lost=early["exp_lambda"][:, 0.1].mean())
     book.quote(".0f", large, hill_lost=early["hill_alpha"][1].mean())
 
@@ -756,17 +796,22 @@ if book.findings():
     flat = by_width.loc["rate 0.25, decay 0"][["exp_lambda", "hill_alpha"]].unstack()
     book.check((flat.max(axis=1) < 1.03 * flat.min(axis=1)).all(), "They are flat.")
     after, before = ranked["trained"], ranked["untrained"]
-    book.quote(source=large, ks_trained=after[ks])
-    book.check(after.idxmax() == "parameters", "No metric does better.")
+    best = stats.pooled(finished, every, target, clusters=[])["value"].max()
+    book.check(best < after["parameters"] + 0.03, "None does clearly better.")
     book.check(after[["pl_alpha", "stable_rank"]].max() < -0.3, "They prefer narrow.")
-    book.check(before[ks] > after[ks] > 0.8, "It does so untrained.")
+    ks = after.filter(like="ks_distance")
+    book.check(ks.between(0.8, before[ks.index] + 0.02).all(), "They do so untrained.")
     book.check(by_width["mp_softrank"].diff(axis=1).max(axis=None) < 0, "Every time.")
     best = finished.loc[finished["mp_softrank"].idxmin(), target]
     book.check(best == finished[target].max(), "It picks the best of them all.")
-    worse = prefers[outcome == "worse"].mean()
-    book.quote(".0f", later["main"], wider_worse=outcome.eq("worse").sum())
-    book.check(worse[["train_bleu", "mp_softrank"]].min() == 1, "It is in every one.")
-    book.check(worse[rules].min() > 0.5, "The other three mostly agree.")
+    worse, main = gains[outcome == "worse"], later["main"]
+    book.quote(".0%", main, wider_share=prefers["mp_softrank"].mean())
+    book.quote(".1f", main, wider_lost=-worse[target].mean())
+    book.quote(".0f", main, wider_memorised=worse["train_bleu"].mean())
+    seeds = stats.final_values(later["seeds"]).groupby(stats.others("seed"))[target]
+    book.check(-worse[target].mean() < 2 * seeds.std().mean(), "It is within noise.")
+    sure = worse[judges].gt(0).mean() > 0.8
+    book.check(list(sure.index[~sure]) == ["dist_spec_init"], "Only one hesitates.")
 
     strong = slices.query("optimizer == 'adam' and weight_decay >= 0.3")
     book.quote(candidate=strong["candidate"].mean())
@@ -788,7 +833,9 @@ if book.findings():
     expected = dict.fromkeys([1, 2, 3, 6], "holds") | {7: "does not hold"}
     book.check(settled == expected, "Four hold, and one does not.")
     lead = (ladder["exp_lambda"] - ladder["exp_lambda_scaled"]).xs(0, level=1)
-    book.check(lead[1].min() > 2 * lead[0.25].max(), "It is from the higher rate.")
+    book.quote(source=large, lead_fast=lead[1].mean(), lead_slow=lead[0.25].mean())
+    hasty = stats.in_time(stored.query("init_scale < 1 == lr_factor"), tails, target)
+    book.check(hasty["hill_alpha"].mean() < 0, "It fails from the small start.")
 
 # %% [markdown]
 # ## Rerun it

@@ -94,12 +94,12 @@ book.figure("summary", shown)
 #     runs that overfit.
 # * - choose with no data at all
 #   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
-#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs. Strong decay reverses it,
-#     and so does more data in the same number of steps.
+#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs. Weight decay can reverse it,
+#     and so can more data in the same number of steps.
 # * - describe a spectrum's shape
 #   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and training settings.
 #     Rescaling the weights leaves them alone. They are no score of quality, and they can [turn
-#     round](interventions.ipynb#longer-runs-on-the-papers-amount-of-data) while the model improves.
+#     round](interventions.ipynb#longer-runs-on-more-data) while the model improves.
 # * - see which matrices a fine-tune or a conversion changed
 #   - [**`genmetrics compare`**](your_model.ipynb), against the original. This is what the weights do show. To learn
 #     whether the model still works, run it.
@@ -136,8 +136,8 @@ book.figure("summary", shown)
 #    better". In these runs the norm is just another clock, which the paper reads backwards.
 # 3. **The best metric is the norm in disguise.** Double the weights and λ falls to a quarter. With the norm [divided
 #    out](controls.ipynb), it scores {glue:text}`scaled`. Over our runs with [weight decay](interventions.ipynb) it
-#    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink. On the paper's amount of data,
-#    the common decay of 0.1 [is enough](interventions.ipynb#longer-runs-on-the-papers-amount-of-data).
+#    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink. In longer runs,
+#    the common decay of 0.1 [is enough](interventions.ipynb#longer-runs-on-more-data).
 # 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows training even under
 #    decay, at {glue:text}`softrank` on average, but only while the learning rate is low. It [spots the bad
 #    runs](interventions.ipynb#can-the-weights-spot-a-bad-model) in one of our four recipes. [At equal

@@ -79,3 +79,11 @@ def test_every_quoted_number_has_one_row_and_every_chapter_has_some():
     assert results["key"].is_unique and results["key"].str.startswith("verdicts.claim_4").any()
     chapters = {path.stem for path in SITE.glob("notebooks/*.html")} - {"explorer", "your_model", "your_table"}
     assert chapters <= set(results["key"].str.partition(".")[0])
+
+
+def test_no_chapter_has_turned_off_its_own_findings():
+    """That would drop its conclusions and their checks, and the build would still pass."""
+    executed = {path.stem: (SITE.parent / f"executed/{path.stem}.ipynb") for path in SITE.glob("notebooks/*.html")}
+    texts = {name: path.read_text() for name, path in executed.items()}
+    asking = {name for name, text in texts.items() if "book.findings()" in text}
+    assert "overview" in asking and asking == {name for name, text in texts.items() if '"findings": true' in text}

@@ -58,7 +58,10 @@ def lines(
             # The groups' lines are stacked in turns, so that the last group does not cover the others.
             thin = {"linewidth": 0.8, "alpha": 0.6, "zorder": 2 + number / 1000}
             style = thin if each else {"marker": ".", "linewidth": 1.5, "markersize": 4}
-            ax.plot(single.groupby(x)[y].mean().dropna(), color=colours[name], label=level(name), **style)
+            curve = single.groupby(x)[y].mean().dropna()
+            if len(curve) == 1:  # it has no line to be seen by
+                style |= {"marker": "o", "markersize": 4}
+            ax.plot(curve, color=colours[name], label=level(name), **style)
     name_axes(ax, label(x), label(y))
     for which in log if table[y].notna().any() else "":
         log_axis(ax, which)

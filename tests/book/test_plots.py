@@ -40,6 +40,13 @@ def test_panels_share_a_legend_only_where_a_colour_means_one_thing(second, by, s
     assert shared or [ax.get_legend().get_title().get_text() for ax in (left, right)] == ["a", by]
 
 
+@pytest.mark.parametrize("each", ["", "run"])
+def test_a_line_of_one_point_can_be_seen(each):
+    table = pd.DataFrame({"run": list("aab"), "width": [64, 128, 512], "bleu": [1, 2, 3]})
+    line, point = plots.lines(table, "width", "bleu", "run", each=each).lines
+    assert (point.get_xydata().tolist(), point.get_marker()) == ([[512, 3]], "o") and line.get_marker() != "o"
+
+
 def test_a_panel_with_its_own_legend_names_both_of_its_axes():
     (left, right), table = plots.panels(2), pd.DataFrame({"epoch": [1, 2], "a": 1, "b": 2})
     plots.tracks(table, "a", "b", ax=left), plots.scatter(table, "a", "b", "epoch", ax=right)

@@ -166,7 +166,8 @@ book.figure("growth", followed[[*settings, "init_scale", growth, *both]])
 #
 # All of this could be a quirk of short runs on a few thousand sentences. So we train for ten epochs on the whole of
 # Tatoeba. Its 167,000 pairs are as many as the paper's smallest sample, though its sentences are shorter. A single
-# epoch is now longer than any run above. We try two rates, without decay and with the 0.1 that is common in practice.
+# epoch is now longer than any run above. At widths 64, 128 and 256 we try two rates, without decay and with the 0.1
+# that is common in practice. One more run has the paper's usual width of 512, a rate between the two, and no decay.
 # These runs are costly, so they have one seed and no intervals.
 
 # %%
@@ -195,8 +196,8 @@ plots.heat_map(drawn, "signed correlation with quality, in time", digits=1)
 book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
-# **In these runs the decay sets the sign of λ, and the rate that of `hill_alpha` and `mp_softrank`.** Correlations
-# in time, with a row for each run. `exp_lambda_scaled` is λ with the size of the weights divided out. The CSV has more
+# **In these runs decay turns λ round, and the highest rate turns `hill_alpha` and `mp_softrank`.** Correlations in
+# time, with a row for each run. `exp_lambda_scaled` is λ with the size of the weights divided out. The CSV has more
 # metrics.
 
 # %% [markdown] tags=["finding"]
@@ -204,11 +205,16 @@ book.figure("ladder", ladder)
 # as in the paper, and with an everyday decay of 0.1 it scores {glue:text}`long_decayed`. The reversal is there at every
 # width up to 256, where the paper's widths start, but it grows smaller. From the first epoch to the last, λ rises
 # {glue:text}`narrow_rise` under decay at width 64, and {glue:text}`wide_rise` at 256. We have not tried decay on a
-# wider model. Our one run at width 512, without decay, is not complete.
+# wider model.
 #
-# The good news for pure shape survives only in part. At the lower rate `hill_alpha` and `mp_softrank` follow training
-# well. At the higher rate the tail is at its heaviest within three epochs, and then grows lighter while the validation
-# loss falls in every epoch. So a tail that turns does not prove overfitting, and both metrics run backwards.
+# At the paper's width of 512, though with only two layers a side, λ scores {glue:text}`widest_lambda`. There too it
+# follows the growth of the weights. It falls {glue:text}`widest_fall` from the first epoch to the last, but with their
+# size divided out it ends where it began.
+#
+# The good news for pure shape survives only in part. At the lowest rate `hill_alpha` and `mp_softrank` follow training
+# well. At the middle one `hill_alpha` stalls from the fourth epoch, while BLEU goes on rising. At the highest the tail
+# is at its heaviest within three epochs, and then grows lighter while the validation loss falls in every epoch. So a
+# tail that turns does not prove overfitting, and both metrics run backwards.
 
 # %% [markdown]
 # Is any metric right every time? Here is the clock, with the five of the whole catalogue that point the right way most
@@ -234,7 +240,7 @@ book.table("steadiest", right_in, ".0%")
 # ## Can a metric say when to stop?
 #
 # If a metric turns round, perhaps the model has begun to overfit. Here is the quality that the long runs lose, against
-# running on, if we stop them where a metric is lowest.
+# running on, if we stop them where a metric is lowest. Each column is a mean over its widths.
 
 
 # %%
@@ -255,7 +261,7 @@ book.table("stopping-long", by_rule.rename_axis("lost by"), ".1f")
 
 # %% [markdown] tags=["finding"]
 # These mistakes are not small. On average λ throws away {glue:text}`lambda_lost` points of BLEU under decay, and
-# `hill_alpha` {glue:text}`hill_lost` at the higher rate.
+# `hill_alpha` {glue:text}`hill_lost` at the highest rate.
 
 # %% [markdown]
 # But those runs have too much data to overfit. For some that do, we train on five amounts of data for about 2,500 steps
@@ -501,6 +507,8 @@ finished, initial = stats.final_values(large), stats.untrained(later["scale"])
 six = [target, "pl_alpha", *rules]
 blank = initial.assign(settings="untrained", **{target: np.nan})
 sized = pd.concat([finished, blank]).filter(["run", "settings", "width", *six])
+order = sized.sort_values(["width", "settings"])["settings"].unique()
+sized["settings"] = pd.Categorical(sized["settings"], order)  # the same colours
 sized = sized if large["width"].nunique() > 1 else sized[:0]
 
 follow(sized, "width", six, by="settings", log="x")
@@ -509,7 +517,8 @@ book.figure("widths", sized, one_width)
 
 # %% [markdown] tags=["caption"]
 # **Width gains more BLEU than any other setting, and the metrics disagree about it.** Final values against the width.
-# For every metric, smaller is meant to be better. Each point is a run, or its initial weights.
+# For every metric, smaller is meant to be better. Each point is a run, or its initial weights. The run at width 512
+# stands alone, because no narrower one has its rate factor.
 
 # %% [markdown]
 # Now rank all these models together, once by their trained weights and once by the noise that they began as. Runs of
@@ -527,11 +536,14 @@ book.table("widths-ranked", ranked, ".2f", one_width)
 
 # %% [markdown] tags=["finding"]
 # No metric does clearly better than counting parameters. Four times the width gains {glue:text}`width_gain` points of
-# BLEU ({numref}`interventions-widths`), and λ and `hill_alpha` can miss all of it: at the lower rate without decay,
+# BLEU ({numref}`interventions-widths`), and λ and `hill_alpha` can miss all of it: at the lowest rate without decay,
 # their lines are flat. `pl_alpha` and the stable rank prefer the narrower models. The two KS distances look like
-# winners, until you see that they rank these models as well *before they are trained*. That leaves `mp_softrank`, which
-# is 1 for noise of any width. After training it prefers the wider model at every doubling, and it picks the best of
-# them all. But does it see their quality, or only their width? The next section has wider models that are no better.
+# winners, until you see that they rank these models as well *before they are trained*.
+#
+# That leaves `mp_softrank`, which is 1 for noise of any width. After training it prefers the wider model at every
+# doubling, so long as the rate stays the same. Across rates it prefers both runs of width 256 at the highest rate to
+# the one of width 512, which scores a little better. Does it see quality, or only the settings? The next section has
+# wider models that are no better.
 
 # %% [markdown]
 # ## Do heavy tails see memorising?
@@ -619,14 +631,27 @@ judged = claims.judge(claims.names("prediction"), study)
 book.verdicts(judged)
 
 # %% [markdown] tags=["finding"]
-# Four predictions hold, and three of those need a caution. `hill_alpha` follows training at every decay (2), but only
-# on average: it fails at the highest rate from the small start, and in the long runs at that rate. Decay makes the tail
+# Three predictions hold, and two of those need a caution. `hill_alpha` follows training at every decay (2), but only on
+# average: it fails at the highest rate from the small start, and in the long runs at that rate. Decay makes the tail
 # heavier even where it does harm (3), but that rests on the {glue:text}`harmed` runs that lost half a point of BLEU to
-# their twin without decay, all from the small start. And λ beats its rescaled version (6) at the three widths that are
-# complete, but by {glue:text}`lead_fast` at the higher rate and only {glue:text}`lead_slow` at the lower.
+# their twin without decay, all from the small start. Our candidate (7) does not beat the guess that a higher rate is
+# better.
 #
-# Our candidate (7) does not beat the guess that a higher rate is better. The predictions about Muon (4) and equal steps
-# (5) stay open, since they depend on how the tail is fitted.
+# The other three stay open, since they depend on how the tail is fitted: those about Muon (4), equal steps (5) and
+# width (6). Here is the lead that the sixth is about, of λ over its rescaled version, by rate instead of by width.
+
+# %%
+undecayed = large[large["weight_decay"] == large["weight_decay"].min()]
+pair, leads = ["exp_lambda", "exp_lambda_scaled"], {}
+for fit in ["peak", "median", "textbook"]:
+    found = stats.in_time(stats.under_rule(undecayed, fit), pair, target)
+    leads[fit] = found["exp_lambda"] - found["exp_lambda_scaled"]
+leads = pd.DataFrame(leads)
+book.table("lead", leads.groupby("lr_factor").mean(), ".2f")
+
+# %% [markdown] tags=["finding"]
+# The rule averages over the rates at each width, and so λ leads everywhere but at width 512 under the `median` fit.
+# That is a tie, and no effect of width: this fit gives λ a lead only at the highest rate, which width 512 lacks.
 
 # %% [markdown] tags=["finding"]
 # ## What to do
@@ -764,9 +789,14 @@ if book.findings():
     book.check(right["exp_lambda"].eq(right["weight_decay"] == 0).all(), "Decay rules.")
     tails = ["hill_alpha", "mp_softrank"]
     book.check(ladder.loc[0.25, tails].mean().min() > 0.8, "They follow it well.")
-    by_shape = right[tails].eq(right["lr_factor"] == 0.25, axis=0)
-    book.check(by_shape.all(axis=None), "The rate sets their sign.")
-    book.check(len(ladder) == 12, "The run at width 512 is not complete.")
+    by_shape = right[tails].eq(right["lr_factor"] < 1, axis=0)
+    book.check(by_shape.all(axis=None), "The highest rate turns them round.")
+    widest = large.query("width == 512").set_index("epoch")
+    fall = 1 - widest.loc[10, pair] / widest.loc[1, pair]
+    book.quote(source=large, widest_lambda=ladder["exp_lambda"][0.5, 0, 512])
+    book.quote(".0%", large, widest_fall=fall["exp_lambda"])
+    book.check(abs(fall["exp_lambda_scaled"]) < 0.01, "It ends where it began.")
+    book.check(np.ptp(widest.loc[4:, "hill_alpha"]) < 0.005, "It stalls.")
     under_decay = large.query("weight_decay > 0").groupby(["width", "run"])[
         "exp_lambda"
     ]
@@ -786,7 +816,7 @@ if book.findings():
     book.quote(".0f", large, lambda_lost=early["exp_lambda"][:, 0.1].mean())
     book.quote(".0f", large, hill_lost=early["hill_alpha"][1].mean())
 
-    by_width = finished.pivot(index="settings", columns="width")
+    by_width = finished.query("width < 512").pivot(index="settings", columns="width")
     book.quote(".0f", large, width_gain=by_width[target].diff(2, axis=1)[256].mean())
     by_setting = by_width[target].agg(np.ptp).max()
     book.check(
@@ -802,8 +832,9 @@ if book.findings():
     ks = after.filter(like="ks_distance")
     book.check(ks.between(0.8, before[ks.index] + 0.02).all(), "They do so untrained.")
     book.check(by_width["mp_softrank"].diff(axis=1).max(axis=None) < 0, "Every time.")
-    best = finished.loc[finished["mp_softrank"].idxmin(), target]
-    book.check(best == finished[target].max(), "It picks the best of them all.")
+    first = finished.nsmallest(2, "mp_softrank").eval("width == 256 and lr_factor == 1")
+    best = finished["width"][finished[target].idxmax()]
+    book.check(first.all() and best == 512, "It prefers two that score less.")
     worse, main = gains[outcome == "worse"], later["main"]
     book.quote(".0%", main, wider_share=prefers["mp_softrank"].mean())
     book.quote(".1f", main, wider_lost=-worse[target].mean())
@@ -830,10 +861,12 @@ if book.findings():
     )
     words = {one.number: one.verdict for one in judged.values()}
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
-    expected = dict.fromkeys([1, 2, 3, 6], "holds") | {7: "does not hold"}
-    book.check(settled == expected, "Four hold, and one does not.")
-    lead = (ladder["exp_lambda"] - ladder["exp_lambda_scaled"]).xs(0, level=1)
-    book.quote(source=large, lead_fast=lead[1].mean(), lead_slow=lead[0.25].mean())
+    expected = dict.fromkeys([1, 2, 3], "holds") | {7: "does not hold"}
+    book.check(settled == expected, "Three hold, and one does not.")
+    tied = leads.abs() < 1e-9
+    book.check(leads.gt(0).ne(tied).all(axis=None), "λ leads or ties.")
+    book.check(tied["median"].eq(tied.eval("lr_factor < 1")).all(), "It is the rate.")
+    book.check(not tied.drop(columns="median").any(axis=None), "Only that fit ties.")
     hasty = stats.in_time(stored.query("init_scale < 1 == lr_factor"), tails, target)
     book.check(hasty["hill_alpha"].mean() < 0, "It fails from the small start.")
 

@@ -161,8 +161,8 @@ book.figure("summary", shown)
 # has 64 eigenvalues, where a pretrained model's has over ten times as many, and [many are still close to
 # random](spectra.ipynb#how-far-our-models-are-from-real-ones) when training ends. So a claim that fails here may yet be
 # true at a larger scale, and one that holds here has been seen at two scales and no more. We have tried
-# {term}`weight decay` on widths up to 256, the paper's smallest, and Muon on one width. The pretrained models are full
-# size, but we could obtain few of the paper's.
+# {term}`weight decay` on widths up to 256, the paper's smallest, and Muon on one width. Only one run has the paper's
+# usual width of 512. The pretrained models are full size, but we could obtain few of the paper's.
 
 # %% tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]

@@ -863,10 +863,9 @@ if book.findings():
     settled = {number: word for number, word in words.items() if word != "inconclusive"}
     expected = dict.fromkeys([1, 2, 3], "holds") | {7: "does not hold"}
     book.check(settled == expected, "Three hold, and one does not.")
-    tied = leads.abs() < 1e-9
-    book.check(leads.gt(0).ne(tied).all(axis=None), "λ leads or ties.")
-    book.check(tied["median"].eq(tied.eval("lr_factor < 1")).all(), "It is the rate.")
-    book.check(not tied.drop(columns="median").any(axis=None), "Only that fit ties.")
+    ahead = np.sign(leads.round(9))  # 0 is a tie
+    book.check(ahead.pop("median").eq(leads.eval("lr_factor == 1")).all(), "It ties.")
+    book.check(ahead.eq(1).all(axis=None), "Under the other fits λ always leads.")
     hasty = stats.in_time(stored.query("init_scale < 1 == lr_factor"), tails, target)
     book.check(hasty["hill_alpha"].mean() < 0, "It fails from the small start.")
 

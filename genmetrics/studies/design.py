@@ -4,6 +4,7 @@ import itertools
 import math
 import re
 import reprlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -14,6 +15,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from genmetrics.errors import InputError, unknown
 from genmetrics.files import read_text
 from genmetrics.locations import data_folders
+from genmetrics.studies.drawing import SEEDS, draw
 from genmetrics.translation.corpora import BUILT_IN, Recipe, own_corpus
 from genmetrics.translation.text import is_numbered
 
@@ -83,9 +85,16 @@ class OwnCorpus(Section):
     columns: tuple[Count, Count] = (1, 2)
 
 
+class Draw(Section):
+    runs: Count
+    seed: int
+    settings: dict[str, Any]
+
+
 class Design(Section):
     grid: dict[str, Any] = {}
     one_at_a_time: dict[str, Any] = {}
+    random: Draw | None = None
     spectra: Literal["final", "all"] = "final"
 
 
@@ -124,6 +133,7 @@ class _Loader(yaml.SafeLoader):
 for _kind in ("bool", "int", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
+SECTIONS: dict[str | int, type[Section]] = {"corpora": OwnCorpus, "designs": Design, "random": Draw}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -134,7 +144,7 @@ def _validate(model: type[Model], content: Any) -> Model:
         error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
         place = error["loc"][:1] if model is Settings else error["loc"]
         if error["type"] == "extra_forbidden":
-            owner = model if len(place) == 1 else OwnCorpus if place[0] == "corpora" else Design
+            owner = model if len(place) == 1 else SECTIONS.get(place[-2], SECTIONS[place[0]])
             raise unknown("setting" if model is Settings else "key", place[-1], owner.model_fields) from None
         where = ".".join(map(str, place)) or "the file"
         if error["type"] == "missing":
@@ -143,10 +153,30 @@ def _validate(model: type[Model], content: Any) -> Model:
         raise InputError(f"{where} is {reprlib.repr(error['input'])}: {wanted.replace('Input', 'it', 1)}.") from None
 
 
+def _drawn(asked: Draw, fixed: Iterable[str]) -> list[dict[str, Any]]:
+    """Each run draws its own seed too, unless the file sets one."""
+    if asked.runs > MOST_RUNS:
+        raise InputError(f"It draws {asked.runs:,} runs, over the limit of {MOST_RUNS:,}.")
+    choices = {} if "seed" in fixed else {"seed": [SEEDS]}
+    choices |= {name: _listed(values) for name, values in asked.settings.items()}
+    if empty := [name for name, values in choices.items() if values in ([], [None])]:
+        raise InputError(f"{empty[0]} is empty: it should be a value, a range or a list of those.")
+    fractional = {name for name, field in Settings.model_fields.items() if field.annotation is float}
+    return [
+        {name: draw(name, values, name not in fractional, asked.seed, run) for name, values in choices.items()}
+        for run in range(asked.runs)
+    ]
+
+
 def _grids(file: StudyFile, design: Design) -> list[dict[str, list[Any]]]:
-    """The values of each setting. `one_at_a_time` adds grids that differ from the first in one setting."""
+    """The values of each setting. `one_at_a_time` adds grids that differ from the first in one setting, and
+    `random` makes a grid for each draw."""
     base = design.grid | {name: values for name, values in file.settings.items() if name not in design.grid}
     changes = [{}, *({name: values} for name, values in design.one_at_a_time.items())]
+    if design.random:
+        if len(changes) > 1:
+            raise InputError("A design is either `random` or `one_at_a_time`; make a design for each.")
+        changes = _drawn(design.random, base)
     grids = [{name: _listed(values) for name, values in (base | change).items()} for change in changes]
     for grid in grids:
         if empty := [name for name, values in grid.items() if values in ([], [None])]:

@@ -69,7 +69,7 @@ def test_a_declared_corpus_beside_the_default_one(tmp_path):
     [
         ("setings: {}", "did you mean 'settings'"),
         ("settings: {widht: 32}", "Unknown setting 'widht'.*lr_factor"),
-        ("designs: [{gird: {}}]", "grid, one_at_a_time, spectra"),
+        ("designs: [{gird: {}}]", "grid, one_at_a_time, random, spectra"),
         ("settings: {width: 40}", "not a multiple of head_size"),
         ("settings: {lr_factor: '0,5'}", "lr_factor is '0,5'"),
         ("settings: {samples: [2,000]}", "samples is '000'"),

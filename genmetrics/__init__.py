@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, Any
 from genmetrics.errors import InputError, require
 
 if TYPE_CHECKING:
-    from genmetrics.claims.standing import scorecard
+    from genmetrics.analysis.analyze import analyze
+    from genmetrics.analysis.compare import compare
+    from genmetrics.analysis.describe import describe
+    from genmetrics.analysis.fit import fit
+    from genmetrics.analysis.measure import measure
+    from genmetrics.claims.scorecard import scorecard
     from genmetrics.metrics.catalogue import catalogue
-    from genmetrics.metrics.comparison import compare
-    from genmetrics.metrics.fitting import fit
-    from genmetrics.metrics.stored import describe
-    from genmetrics.metrics.weights_only import analyze
-    from genmetrics.metrics.with_data import measure
     from genmetrics.pretrained.own_text import score_text
     from genmetrics.pretrained.series import load_fooling, load_pretrained, load_pretrained_layers
-    from genmetrics.stats.ranking import correlate
-    from genmetrics.studies.loading import load_spectra, load_study
-    from genmetrics.studies.reference import load_reference
-    from genmetrics.studies.runner import run_study
+    from genmetrics.runs.loading import load_spectra, load_study
+    from genmetrics.stats.correlate import correlate
+    from genmetrics.translation.reference import load_reference
+    from genmetrics.translation.studies.runner import run_study
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,22 +45,22 @@ __all__ = [
 ]
 
 _HOMES = {
-    "analyze": "metrics.weights_only",
+    "analyze": "analysis.analyze",
     "catalogue": "metrics.catalogue",
-    "compare": "metrics.comparison",
-    "correlate": "stats.ranking",
-    "describe": "metrics.stored",
-    "fit": "metrics.fitting",
+    "compare": "analysis.compare",
+    "correlate": "stats.correlate",
+    "describe": "analysis.describe",
+    "fit": "analysis.fit",
     "load_fooling": "pretrained.series",
     "load_pretrained": "pretrained.series",
     "load_pretrained_layers": "pretrained.series",
-    "load_reference": "studies.reference",
-    "load_spectra": "studies.loading",
-    "load_study": "studies.loading",
-    "measure": "metrics.with_data",
-    "run_study": "studies.runner",
+    "load_reference": "translation.reference",
+    "load_spectra": "runs.loading",
+    "load_study": "runs.loading",
+    "measure": "analysis.measure",
+    "run_study": "translation.studies.runner",
     "score_text": "pretrained.own_text",
-    "scorecard": "claims.standing",
+    "scorecard": "claims.scorecard",
 }
 
 

@@ -191,8 +191,8 @@ def recompute(folder, stored, corpus):
 def differences(folder, corpus=None):
     """The relative difference in each measured column, and in the eigenvalues. A column that was missed is NaN."""
     import genmetrics
-    from genmetrics.studies.design import Settings
     from genmetrics.translation.corpora import BUILT_IN
+    from genmetrics.translation.studies.design import Settings
 
     rows = genmetrics.load_study(folder)
     run = next(run for run in rows["run"] if Path(folder, "weights", run).exists())

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import genmetrics
-from genmetrics.output import to_terminal
+from genmetrics.tables.writing import to_terminal
 
 
 @pytest.fixture

@@ -78,7 +78,7 @@ def test_from_a_wheel_and_a_corpus_of_ones_own_to_the_whole_book(clone, tmp_path
     assert "3 complete" in run("genmetrics", "study", "run", "mine.yml").stderr
 
     assert "has other content" in run("genmetrics", "book", "results").stderr
-    run("python", "-c", "import pathlib, genmetrics.compendium as c; c.write_compendium(pathlib.Path('book'))")
+    run("python", "-c", "import pathlib, genmetrics.cli.compendium as c; c.write_compendium(pathlib.Path('book'))")
     config = tmp_path / "book/_config.yml"
     config.write_text(config.read_text().replace("genmetrics_study: null", "genmetrics_study: ../results"))
     built = run("genmetrics", "book", "book")

@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from genmetrics.locations import data_file
+from genmetrics.analysis.analyze import Analysis
+from genmetrics.analysis.compare import Comparison
 from genmetrics.metrics.catalogue import as_list
-from genmetrics.metrics.comparison import Comparison
-from genmetrics.metrics.weights_only import Analysis
-from genmetrics.terminal import short_names
+from genmetrics.system.locations import data_file
+from genmetrics.system.terminal import short_names
 
 Finding = tuple[str, str]  # a lead of a few words, and what bears it out
 LEADS = {

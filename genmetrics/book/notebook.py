@@ -16,14 +16,14 @@ from IPython import get_ipython
 from IPython.display import HTML, display
 from myst_nb import glue
 
-from genmetrics.downloads import at_hand, registry
+from genmetrics.analysis.describe import select_columns
 from genmetrics.errors import choose, unknown
-from genmetrics.files import write_bytes
-from genmetrics.locations import data_file
 from genmetrics.metrics.catalogue import as_list
-from genmetrics.metrics.stored import select_columns
-from genmetrics.output import to_csv
-from genmetrics.stats.intervals import Estimate
+from genmetrics.stats.bootstrap import Estimate
+from genmetrics.system.downloads import at_hand, registry
+from genmetrics.system.files import write_bytes
+from genmetrics.system.locations import data_file
+from genmetrics.tables.writing import to_csv
 
 BUILDING = "GENMETRICS_BUILD"  # set in the environment while the book is built
 RESULT_COLUMNS = ["key", "value", "low", "high", "n", "study", "convention", "data_hash"]

@@ -12,8 +12,8 @@ from IPython.display import HTML, display
 import genmetrics
 from genmetrics.book import showing
 from genmetrics.book.notebook import page, save
-from genmetrics.output import to_csv
-from genmetrics.terminal import printable
+from genmetrics.system.terminal import printable
+from genmetrics.tables.writing import to_csv
 
 PAGE = """<!DOCTYPE html>
 <html lang="en">

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from genmetrics.book.notebook import number, with_interval
-from genmetrics.stats.intervals import Estimate
+from genmetrics.stats.bootstrap import Estimate
 
 MOST_NAMED = 5
 

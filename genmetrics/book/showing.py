@@ -13,9 +13,9 @@ from IPython.display import HTML, Image, display
 
 from genmetrics.book.notebook import number, page, record, save, with_interval
 from genmetrics.claims.verdicts import Verdict
-from genmetrics.output import to_csv
 from genmetrics.plots.style import level, styled
-from genmetrics.stats.intervals import Estimate
+from genmetrics.stats.bootstrap import Estimate
+from genmetrics.tables.writing import to_csv
 
 NO_MATHS = "tex2jax_ignore mathjax_ignore"
 LACKING = "These runs do not include what this needs."

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from genmetrics.analysis.variants import VARIANT_RULES
 from genmetrics.claims.rules import FIT_RULES
 from genmetrics.errors import InputError
 from genmetrics.metrics.layers import describe, summarise
 from genmetrics.metrics.own import Extra
-from genmetrics.metrics.variants import VARIANT_RULES
 from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
+from genmetrics.runs.loading import Studies, load_spectra, load_study, progress, study_names
 from genmetrics.spectra.fits import fit_tail
 from genmetrics.spectra.likelihood import truncation_p_value
 from genmetrics.spectra.randomness import noise_eigenvalues
-from genmetrics.stats.runs import at_equal_steps
 from genmetrics.stats.series import bert_grid
-from genmetrics.studies.loading import Studies, load_spectra, load_study, progress, study_names
+from genmetrics.stats.slices import at_equal_steps
 
 # The stored studies behind each table of runs. A reader's own studies take the place of all of them.
 STUDIES = {

@@ -14,15 +14,15 @@ from scipy.stats import rankdata
 
 from genmetrics.claims.rules import FIT_RULES, Finding, Findings, register
 from genmetrics.metrics.catalogue import METRICS
-from genmetrics.stats import runs
+from genmetrics.stats import slices as runs
+from genmetrics.stats.bootstrap import DRAWS, UNLIMITED, Estimate, Limits, Resamples, mean, resample
 from genmetrics.stats.columns import SETTINGS
-from genmetrics.stats.correlation import correlations, oriented
-from genmetrics.stats.intervals import DRAWS, UNLIMITED, Estimate, Limits, Resamples, mean, resample
-from genmetrics.stats.ranks import weighted_correlation
-from genmetrics.stats.runs import at_commonest, family, final_values, in_slices, in_time, under_rule
 from genmetrics.stats.selection import seed_noise
 from genmetrics.stats.series import bert_grid, in_series
+from genmetrics.stats.signed import correlations, oriented
+from genmetrics.stats.slices import at_commonest, family, final_values, in_slices, in_time, under_rule
 from genmetrics.stats.trends import mean_over, optimum_draws, pooled_and_within
+from genmetrics.stats.weighted import weighted_correlation
 
 claim = partial(register, "claim")
 BLEU, GRID, CORRELATION = "test_bleu", ["samples", "lr_factor"], (-1, 1)

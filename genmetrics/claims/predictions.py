@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.claims.rules import FIT_RULES, Finding, Findings, register
-from genmetrics.stats.intervals import Estimate, mean
-from genmetrics.stats.runs import family, final_values, in_slices, in_time, others, trained, under_rule
+from genmetrics.stats.bootstrap import Estimate, mean
+from genmetrics.stats.slices import family, final_values, in_slices, in_time, others, trained, under_rule
 
 prediction = partial(register, "prediction")
 BLEU, SEEDS = "test_bleu", ["seed"]

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from genmetrics.stats.intervals import Estimate
+from genmetrics.stats.bootstrap import Estimate
 
 HOLDS, FAILS, OPEN = "holds", "does not hold", "inconclusive"
 FIT_RULES = ("peak", "median", "textbook")  # every claim about a fit is judged under all three

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.claims.rules import Finding, Findings, register
-from genmetrics.stats.correlation import partial_correlation
-from genmetrics.stats.intervals import resample
-from genmetrics.stats.ranks import weighted_correlation
+from genmetrics.stats.bootstrap import resample
+from genmetrics.stats.signed import partial_correlation
+from genmetrics.stats.weighted import weighted_correlation
 
 prediction = partial(register, "search")
 # Every metric of the papers that needs no data, and the three controls that we had then

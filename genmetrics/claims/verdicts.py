@@ -10,7 +10,7 @@ from genmetrics.claims import papers, predictions  # noqa: F401  (they register 
 from genmetrics.claims.evidence import Evidence
 from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, by_part, overall
 from genmetrics.errors import choose
-from genmetrics.studies.loading import Studies
+from genmetrics.runs.loading import Studies
 
 TOO_CLOSE = "too close to call"
 COLUMNS = ["part", "reading", "value", "low", "high", "n", "above", "below", "verdict"]

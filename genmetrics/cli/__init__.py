@@ -34,7 +34,7 @@ def _options(
 @app.command()
 def book(folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")]) -> None:
     """Write the book's sources and data to a folder, and build it there."""
-    from genmetrics.compendium import write_and_build
+    from genmetrics.cli.compendium import write_and_build
 
     print(write_and_build(folder))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from genmetrics.terminal import printable
+from genmetrics.system.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +40,7 @@ def screen_width() -> int:
 
 def show(table: "pd.DataFrame", form: str, digits: int = 5) -> None:
     """CSV is UTF-8 whatever the console's encoding, so that no name is lost on the way to a file."""
-    from genmetrics.output import to_csv, to_json, to_terminal
+    from genmetrics.tables.writing import to_csv, to_json, to_terminal
 
     if form == "table":
         width = screen_width() if sys.stdout.isatty() else None

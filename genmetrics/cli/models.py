@@ -8,7 +8,7 @@ from typer import Argument, Option
 import genmetrics
 from genmetrics.cli.common import Convention, Format, say, show, write
 from genmetrics.errors import InputError, choose
-from genmetrics.terminal import printable, short_names
+from genmetrics.system.terminal import printable, short_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,8 +54,8 @@ def analyze(
     """Measure models from their weights, side by side."""
     import pandas as pd
 
+    from genmetrics.analysis.analyze import chosen_metrics, metric_columns
     from genmetrics.cli import views
-    from genmetrics.metrics.weights_only import chosen_metrics, metric_columns
 
     names = chosen_metrics(metrics, init is not None)
     column = _sort_column(sort, IDENTITY + metric_columns(names) if layers else names)
@@ -108,8 +108,8 @@ def compare(
     form: Format = "table",
 ) -> None:
     """Show what changed between two models: by role, by block, and which matrices moved most."""
+    from genmetrics.analysis import compare as comparison
     from genmetrics.cli import views
-    from genmetrics.metrics import comparison
 
     if sort is not None and not layers:
         raise InputError("--sort orders the rows of --layers; give both.")

@@ -23,7 +23,7 @@ StudyDevice = Annotated[str | None, Option(metavar="NAME", help="cpu or cuda. De
 
 
 def _report_runs(rows: "pd.DataFrame", folder: Path | None) -> None:
-    from genmetrics.locations import results_folder
+    from genmetrics.system.locations import results_folder
 
     states = Counter(rows.groupby("run")["status"].last())
     say(f"{', '.join(f'{count} {state}' for state, count in states.items())} in {results_folder(folder)}")
@@ -48,7 +48,7 @@ def run_study(
 @study_app.command()
 def status(study: StudyName, out: Out = None, form: Format = "table") -> None:
     """Show what is done, and estimate the time left."""
-    from genmetrics.studies.plan import describe_status, study_status
+    from genmetrics.translation.studies.plan import describe_status, study_status
 
     runs = study_status(study, out)
     if form == "table":
@@ -66,6 +66,6 @@ def measure(
     device: StudyDevice = None,
 ) -> None:
     """Measure a study's kept weights again, without training."""
-    from genmetrics.studies.runner import measure_study
+    from genmetrics.translation.studies.runner import measure_study
 
     _report_runs(measure_study(study, to, out, jobs=jobs, device=device, progress=True), to)

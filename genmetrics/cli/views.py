@@ -8,11 +8,11 @@ from itertools import takewhile
 import pandas as pd
 from rich.cells import cell_len
 
+from genmetrics.analysis.analyze import Analysis
+from genmetrics.analysis.compare import Comparison
 from genmetrics.cli.common import as_shown, say, screen_width, show, write
-from genmetrics.metrics.comparison import Comparison
-from genmetrics.metrics.weights_only import Analysis
-from genmetrics.output import as_cells
-from genmetrics.terminal import printable, shorten
+from genmetrics.system.terminal import printable, shorten
+from genmetrics.tables.writing import as_cells
 from genmetrics.weights.roles import ROLES, stack_of
 
 FIRST_METRICS = ["stable_rank", "pl_alpha", "fro_dist", "e_tpl_lambda", "log_norm", "mp_softrank", "pl_ks_distance"]

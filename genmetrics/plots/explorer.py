@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 
 from genmetrics.plots.style import label, level, ramp, spread_out
 from genmetrics.stats.columns import SETTINGS, target_sign
-from genmetrics.stats.correlation import oriented
+from genmetrics.stats.signed import oriented
 
 HINT = "Point at a run, or tap it, for its values and settings."
 DESCRIBE = """

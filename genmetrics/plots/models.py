@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from genmetrics.plots.style import own_axes, styled
-from genmetrics.terminal import short_names
+from genmetrics.system.terminal import short_names
 from genmetrics.weights.roles import ROLES, stack_of
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from genmetrics.errors import InputError
-from genmetrics.files import checksum, digest
+from genmetrics.system.files import checksum, digest
 from genmetrics.weights import hub
 
 HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@.+)?")

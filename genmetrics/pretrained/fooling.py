@@ -10,8 +10,6 @@ import pandas as pd
 import torch
 
 from genmetrics.errors import InputError
-from genmetrics.files import write_bytes
-from genmetrics.locations import results_folder
 from genmetrics.metrics.catalogue import needing_only
 from genmetrics.metrics.layers import Row, describe, measure_matrix, summarise
 from genmetrics.pretrained import heldout
@@ -20,6 +18,8 @@ from genmetrics.pretrained.edits import EDITS
 from genmetrics.pretrained.folders import fetched, local_revision
 from genmetrics.pretrained.series import load_pretrained
 from genmetrics.pretrained.survey import task_heads
+from genmetrics.system.files import write_bytes
+from genmetrics.system.locations import results_folder
 from genmetrics.translation.corpora import newstest2014
 from genmetrics.weights.matrices import load_weights
 

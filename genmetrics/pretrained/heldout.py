@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from genmetrics.analysis.running.margins import IGNORED
 from genmetrics.errors import InputError
-from genmetrics.metrics.margins import IGNORED
 from genmetrics.pretrained.folders import fetched
 from genmetrics.pretrained.series import per_byte
 from genmetrics.weights.hub import WEIGHT_FILES

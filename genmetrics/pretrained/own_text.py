@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import stats
 
 from genmetrics.errors import InputError, require
-from genmetrics.files import read_text
+from genmetrics.system.files import read_text
 
 MOST_PASSAGES, FEWEST_FOR_INTERVAL = 100, 5
 # Up to 500 characters, which fit the context of any usual model: to the end of a sentence, or else of a word.

@@ -19,10 +19,10 @@ from typing import Any
 import pandas as pd
 
 from genmetrics.errors import InputError, choose, unknown
-from genmetrics.files import digest
-from genmetrics.locations import data_file
 from genmetrics.metrics.own import Extra, apply_extra
-from genmetrics.studies.eigenvalue_files import read_spectra
+from genmetrics.runs.eigenvalue_files import read_spectra
+from genmetrics.system.files import digest
+from genmetrics.system.locations import data_file
 from genmetrics.tables.reading import column_key, read_cells, to_numbers
 from genmetrics.weights.roles import block_of, roles_of
 

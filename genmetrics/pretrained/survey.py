@@ -12,12 +12,10 @@ import numpy as np
 import pandas as pd
 
 import genmetrics
+from genmetrics.analysis.analyze import analyze
+from genmetrics.analysis.variants import fit_variants
 from genmetrics.errors import InputError, require
-from genmetrics.files import write_bytes, write_json, write_table
-from genmetrics.locations import data_file, results_folder
 from genmetrics.metrics.layers import join_notes
-from genmetrics.metrics.variants import fit_variants
-from genmetrics.metrics.weights_only import analyze
 from genmetrics.pretrained.folders import fetched, local_revision
 from genmetrics.pretrained.series import (
     SURVEY_VERSION,
@@ -27,7 +25,9 @@ from genmetrics.pretrained.series import (
     record_files,
     select_series,
 )
-from genmetrics.studies.eigenvalue_files import write_spectra
+from genmetrics.runs.eigenvalue_files import write_spectra
+from genmetrics.system.files import write_bytes, write_json, write_table
+from genmetrics.system.locations import data_file, results_folder
 from genmetrics.translation.corpora import newstest2014
 from genmetrics.weights import hub
 from genmetrics.weights.matrices import load_weights
@@ -50,7 +50,7 @@ def _run_model(folder: Path, objective: str, text: list[str]) -> tuple[dict[str,
         return {}, math.nan, dict.fromkeys(["loss", "path_norm"], "the series lists no language-model objective")
     import torch
 
-    from genmetrics.metrics.path_norm import path_norm_or_reason
+    from genmetrics.analysis.running.path_norm import path_norm_or_reason
     from genmetrics.pretrained import heldout
 
     try:

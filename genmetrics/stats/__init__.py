@@ -1,9 +1,12 @@
 """From a table of runs or models to correlations, intervals and regrets. Each function takes and gives plain tables."""
 
-from genmetrics.stats.correlation import correlations, oriented, pooled
-from genmetrics.stats.intervals import Estimate, mean, summary
-from genmetrics.stats.ranking import in_groups, rank_metrics
-from genmetrics.stats.runs import (
+from genmetrics.stats.bootstrap import Estimate, mean, summary
+from genmetrics.stats.correlate import in_groups, rank_metrics
+from genmetrics.stats.results import read_results
+from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
+from genmetrics.stats.series import in_series
+from genmetrics.stats.signed import correlations, oriented, pooled
+from genmetrics.stats.slices import (
     around_peak,
     at_equal_steps,
     between_twins,
@@ -17,10 +20,7 @@ from genmetrics.stats.runs import (
     under_rule,
     untrained,
 )
-from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
-from genmetrics.stats.series import in_series
 from genmetrics.stats.trends import optima, simpson_test
-from genmetrics.tables.results import read_results
 
 __all__ = [
     "Estimate",

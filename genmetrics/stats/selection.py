@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.stats.columns import SETTINGS, listed, one_row_each, target_sign
-from genmetrics.stats.correlation import correlations, goodness, oriented
-from genmetrics.stats.runs import in_slices, others, same_epochs
+from genmetrics.stats.signed import correlations, goodness, oriented
+from genmetrics.stats.slices import in_slices, others, same_epochs
 
 
 def regret(table: pd.DataFrame, metrics: Sequence[str], target: str, among: str) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from genmetrics.stats.correlation import correlations
+from genmetrics.stats.signed import correlations
 
 GRID_SERIES = "Smaller BERT"  # a grid of widths and depths, not an ordered series
 

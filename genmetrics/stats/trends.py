@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genmetrics.stats.bootstrap import Resamples, resample
 from genmetrics.stats.columns import columns_of, numbers, one_row_each, target_sign
-from genmetrics.stats.correlation import goodness, oriented
-from genmetrics.stats.intervals import Resamples, resample
-from genmetrics.stats.ranks import weighted_correlation
+from genmetrics.stats.signed import goodness, oriented
+from genmetrics.stats.weighted import weighted_correlation
 
 GRID = np.linspace(0, 1, 101)
 

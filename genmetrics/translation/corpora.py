@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from genmetrics.downloads import fetch, registry
 from genmetrics.errors import InputError
-from genmetrics.files import checksum
+from genmetrics.system.downloads import fetch, registry
+from genmetrics.system.files import checksum
 from genmetrics.translation.text import Corpus, Pairs, hold_out, read_aligned, read_lines, split_tabs
 from genmetrics.translation.toy import toy_corpus
 from genmetrics.weights.hub import download

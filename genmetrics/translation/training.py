@@ -9,7 +9,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from genmetrics.metrics.margins import CACHED_LOGITS
+from genmetrics.analysis.running.margins import CACHED_LOGITS
 from genmetrics.translation.model import Drop, Dropout, Transformer, no_dropout
 from genmetrics.translation.tokens import PAD, Batch
 

@@ -171,7 +171,8 @@ def large_fit():
 
 def _run(text, folder):
     """The first run of a study, ready to train."""
-    from genmetrics.studies import design, encoded, plan, pool, run
+    from genmetrics.runs import pool
+    from genmetrics.translation.studies import design, encoded, plan, run
 
     Path(folder, "bench.yml").write_text(text)
     study, store = design.read_study(Path(folder, "bench.yml")), pool.Pool(Path(folder))
@@ -190,7 +191,7 @@ def training(folder, text, kind):
     import plain
     import torch
 
-    from genmetrics.metrics.margins import mean_loss
+    from genmetrics.analysis.running.margins import mean_loss
     from genmetrics.translation import training
 
     torch.set_num_threads(1)
@@ -244,9 +245,9 @@ def epoch_of_batches(folder, text):
 def sigma():
     """The reference model's σ and σ′ from ten times the pairs and ten times the draws, over the stored values."""
     from genmetrics import load_study
-    from genmetrics.locations import data_file
-    from genmetrics.metrics import margins, pacbayes
-    from genmetrics.studies.reference import load_reference
+    from genmetrics.analysis.running import margins, pacbayes
+    from genmetrics.system.locations import data_file
+    from genmetrics.translation.reference import load_reference
     from genmetrics.translation.training import tune_process
 
     tune_process()

@@ -70,7 +70,7 @@ def test_a_misspelt_parameter_stops_the_notebook(run):
 
 
 def test_the_manuals_study_file(tmp_path):
-    from genmetrics.studies.design import read_study
+    from genmetrics.translation.studies.design import read_study
 
     (tmp_path / "pairs.tsv").touch()
     (tmp_path / "mine.yml").write_text(recipes("studies")[0])

@@ -12,10 +12,11 @@ from genmetrics.claims.papers import GRID, SIX_PANELS, learned_lead
 from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, overall
 from genmetrics.claims.verdicts import cautious, remarks
 from genmetrics.metrics.catalogue import METRICS, VARIANTS
-from genmetrics.stats import Estimate, granulated_kendall, runs, seed_agreement, sign_errors
-from genmetrics.stats.intervals import resample
+from genmetrics.stats import Estimate, granulated_kendall, seed_agreement, sign_errors
+from genmetrics.stats import slices as runs
+from genmetrics.stats.bootstrap import resample
 from genmetrics.stats.selection import seed_noise
-from genmetrics.studies.design import Settings
+from genmetrics.translation.studies.design import Settings
 
 CLAIMS = {RULES[name].number: RULES[name] for name in claims.names()}
 PREDICTIONS = {RULES[name].number: RULES[name] for name in claims.names("prediction")}

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import genmetrics
-from genmetrics.claims import standing
-from genmetrics.stats.runs import at_equal_steps
-from genmetrics.studies.design import Settings
+from genmetrics.claims import scorecard as standing
+from genmetrics.stats.slices import at_equal_steps
+from genmetrics.translation.studies.design import Settings
 
 
 def test_a_copy_of_a_metric_gets_its_scores():

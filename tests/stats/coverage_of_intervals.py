@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from genmetrics.stats.rank_intervals import correlation_interval
+from genmetrics.stats.jackknife import correlation_interval
 
 PEERS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
 

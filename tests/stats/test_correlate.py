@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from genmetrics import InputError, correlate
-from genmetrics.stats import rank_intervals
+from genmetrics.stats import jackknife as rank_intervals
 
 SIMULATION = runpy.run_path(str(Path(__file__).with_name("coverage_of_intervals.py")))
 TABLE = pd.DataFrame({"pl_alpha": [3.5, 2.75, 4.5, 2.5, 3.25, 2.25], "q": [0.71, 0.78, 0.64, 0.80, 0.69, 0.83]})

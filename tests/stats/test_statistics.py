@@ -6,8 +6,8 @@ from scipy import stats
 from genmetrics import InputError
 from genmetrics.stats import between_twins, correlations, in_time, mean, optima, pooled, regret, simpson_test, trained
 from genmetrics.stats.columns import SETTINGS
-from genmetrics.stats.ranks import weighted_correlation
 from genmetrics.stats.trends import line
+from genmetrics.stats.weighted import weighted_correlation
 
 PEERS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
 

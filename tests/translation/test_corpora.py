@@ -7,7 +7,8 @@ import zipfile
 import pandas as pd
 import pytest
 
-from genmetrics import InputError, downloads
+from genmetrics import InputError
+from genmetrics.system import downloads
 from genmetrics.translation import corpora
 from genmetrics.translation.text import Pairs, hold_out, read_aligned, split_tabs
 

@@ -8,7 +8,7 @@ import transformers
 from torch import nn
 
 from genmetrics import InputError, analyze
-from genmetrics.metrics.variants import fit_variants
+from genmetrics.analysis.variants import fit_variants
 from genmetrics.weights.matrices import load_weights
 
 

@@ -1,0 +1,1 @@
+"""Weights and metrics come together: `analyze`, `compare`, `fit`, `describe` and `measure`."""

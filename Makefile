@@ -2,7 +2,7 @@ PYTHON ?= python3
 PYTHON312 ?= $(shell python3.12 -c '' 2>/dev/null && echo python3.12)
 BIN = .venv/bin
 
-.PHONY: book headline test lab bench lint setup
+.PHONY: book fill headline test lab bench lint setup
 
 book: setup
 	$(BIN)/jupyter-book build . $(BOOK_OPTIONS)
@@ -11,6 +11,10 @@ book: setup
 headline: book
 	cp _build/executed/results/overview-summary.png book/static/summary.png
 	cp _build/executed/results/overview-summary.csv book/static/summary.csv
+
+# After a metric is added or runs are stored, this spares each load of data/ the work
+fill: setup
+	$(BIN)/python data/fill.py
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal

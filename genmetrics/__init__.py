@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from genmetrics.pretrained.own_text import score_text
     from genmetrics.pretrained.series import load_fooling, load_pretrained, load_pretrained_layers
     from genmetrics.runs.loading import load_spectra, load_study
+    from genmetrics.runs.records import record
+    from genmetrics.runs.track import track
     from genmetrics.stats.correlate import correlate
     from genmetrics.translation.reference import load_reference
     from genmetrics.translation.studies.runner import run_study
@@ -39,9 +41,11 @@ __all__ = [
     "load_spectra",
     "load_study",
     "measure",
+    "record",
     "run_study",
     "score_text",
     "scorecard",
+    "track",
 ]
 
 _HOMES = {
@@ -58,6 +62,8 @@ _HOMES = {
     "load_spectra": "runs.loading",
     "load_study": "runs.loading",
     "measure": "analysis.measure",
+    "record": "runs.records",
+    "track": "runs.track",
     "run_study": "translation.studies.runner",
     "score_text": "pretrained.own_text",
     "scorecard": "claims.scorecard",
@@ -66,7 +72,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name in ("plots", "book"):
-        require("book", f"genmetrics.{name}", "matplotlib", "myst_nb")
+        require("report", f"genmetrics.{name}", "matplotlib", "IPython")
     if name in ("stats", "claims", "plots", "book"):
         return importlib.import_module(f"genmetrics.{name}")
     if name not in _HOMES:

@@ -1,4 +1,4 @@
-"""The one exception for bad input, and the checks that several stages share."""
+"""The one exception for bad input, and the checks and wording that several stages share."""
 
 import difflib
 import importlib.util
@@ -15,6 +15,21 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
     close = difflib.get_close_matches(str(name), valid, n=1)
     hint = f" (did you mean {close[0]!r}?)" if close else ""
     return InputError(f"Unknown {what} {name!r}{hint}; choose from: {', '.join(valid) or 'none found'}.")
+
+
+def joined(*notes: str) -> str:
+    """Notes as one line, each once."""
+    return "; ".join(dict.fromkeys(filter(None, notes)))
+
+
+def some(names: Iterable[object], most: int = 5, between: str = ", ") -> str:
+    """The first few of a list that may be long."""
+    listed = list(map(str, names))
+    return between.join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def choose(what: str, name: str, valid: Iterable[str]) -> str:

@@ -1,10 +1,13 @@
-"""From an executed notebook to the cells of its page: captions become figures, and foreign findings are left out."""
+"""From an executed notebook to the cells of its page: captions become figures, and links the book's references."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from nbformat.v4 import new_markdown_cell
+from prose import ANCHOR, LINK, one_line, tags
 
 import genmetrics
 
@@ -13,49 +16,82 @@ def _marks(output: Any) -> dict[str, Any]:
     return output.get("metadata", {}).get("genmetrics", {})
 
 
-def _figure(name: str, caption: str, folder: str, keep_finding: bool) -> str:
+def labels_in(notebook: Any) -> dict[str, bool]:
+    """Each anchor, and whether it is a figure's."""
+    cells = (cell for cell in notebook.cells if cell.cell_type == "markdown")
+    return {name: "caption" in tags(cell) for cell in cells for name in ANCHOR.findall(cell.source)}
+
+
+def _myst(text: str, labels: Mapping[str, bool]) -> str:
+    def link(match: re.Match[str]) -> str:
+        words, file, anchor = match.groups("")
+        if "://" in file or not anchor:
+            return match[0]
+        if anchor in labels:
+            return f"{{numref}}`{anchor}`" if labels[anchor] else f"{{ref}}`{one_line(words)} <{anchor}>`"
+        slug = re.sub(r"[^\w-]", "", unquote(anchor).lower())
+        return f"[{words}]({file}#{slug})"
+
+    return ANCHOR.sub(r"(\1)=", LINK.sub(link, text))
+
+
+def _figure(name: str, caption: str, folder: str) -> str:
     """A caption opens with its finding in bold, and goes on to say what is drawn."""
-    finding, description = re.fullmatch(r"(\*\*.*?\*\*)?\s*(.*)", " ".join(caption.split())).groups("")  # type: ignore[union-attr]
-    alt = re.sub(r"\{[\w:]+\}`[^`]*`|[`*$\"\\]", "", description)
+    alt = re.sub(r"^\*\*.*?\*\*\s*|\{[\w:]+\}|\]\([^)]*\)|[`*$\"\\\[]", "", caption)
     files = ", ".join(f"{{download}}`{kind.upper()} <{folder}/{name}.{kind}>`" for kind in ("svg", "csv"))
-    return (
-        f'````{{figure}} {folder}/{name}.svg\n:name: {name}\n:alt: "{alt}"\n:figclass: result\n\n'
-        f"{finding * keep_finding} {description} ({files})\n````"
-    )
+    options = f':name: {name}\n:alt: "{alt}"\n:figclass: result'
+    return f"````{{figure}} {folder}/{name}.svg\n{options}\n\n{caption} ({files})\n````"
 
 
 def _footer(name: str, repository: str) -> str:
-    online = f", or [read it in the repository]({repository}/blob/main/notebooks/{name}.py)" * bool(repository)
+    online = f", or [read it in the repository]({repository}/blob/main/notebooks/{name}.py)" if repository else ""
     return (
         f'<p class="page-end"></p>\n\n{{download}}`Download this notebook <{name}.ipynb>`{online}. '
         f"To cite the page: The genmetrics contributors, *genmetrics* {genmetrics.__version__}, chapter `{name}`."
     )
 
 
-def page_cells(notebook: Any, name: str, results: Path, repository: str) -> list[Any]:
+def without_findings(cells: list[Any]) -> list[Any]:
+    """For a book on other runs. A finding's anchors stay, since other pages link to them."""
+    for cell in cells:
+        if "caption" in tags(cell):
+            cell.source = re.sub(r"(?s)\*\*.*?\*\*\s*", "", cell.source, count=1)
+        elif "finding" in tags(cell):
+            cell.source = "\n\n".join(match[0] for match in re.finditer(r'(?m)^#+ .*|<a id="[\w-]+"></a>', cell.source))
+    return [cell for cell in cells if "check" not in tags(cell) and cell.source]
+
+
+def _code(cell: Any, results: str) -> list[Any]:
+    if "parameters" in tags(cell):
+        tags(cell).append("hide-input")
+        cell.metadata["mystnb"] = {"code_prompt_show": "Show parameters", "code_prompt_hide": "Hide parameters"}
+    if cell.source.startswith("book.needs("):
+        cell.metadata["tags"] = ["remove-input"]
+    for data in (output["data"] for output in cell.outputs if "text/html" in output.get("data", {})):
+        data["text/html"] = re.sub(r'(href="\w+)\.ipynb(?=[#"])', r"\1.html", data["text/html"])
+    reports = [output for output in cell.outputs if "report" in _marks(output)]
+    cell.outputs = [output for output in cell.outputs if output not in reports]  # they name a folder of this machine
+    texts = (
+        f"{{download}}`Download the report <{results}/{_marks(one)['report']}>` that this page wrote."
+        for one in reports
+    )
+    return [cell, *map(new_markdown_cell, texts)]
+
+
+def page_cells(notebook: Any, name: str, results: Path, repository: str, labels: Mapping[str, bool]) -> list[Any]:
     """`results` is the folder of the saved figures, as seen from the notebook."""
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    keep_findings = any(_marks(output).get("findings") for output in outputs)
     cells: list[Any] = []
     drawn: list[Any] = []  # the figures of the cell before
     for cell in notebook.cells:
-        tags = cell.metadata.get("tags", [])
-        if "injected-parameters" in tags or ("finding" in tags and not keep_findings):
-            continue
-        if "caption" in tags:
-            if drawn:
-                cells[-1].outputs.remove(figure := drawn.pop())
-                cells.append(
-                    new_markdown_cell(_figure(_marks(figure)["figure"], cell.source, results.as_posix(), keep_findings))
-                )
-            continue
-        if "parameters" in tags:
-            tags.append("hide-input")
-            cell.metadata["mystnb"] = {"code_prompt_show": "Show parameters", "code_prompt_hide": "Hide parameters"}
-        drawn = [output for output in cell.get("outputs", []) if "figure" in _marks(output)]
-        cells.append(cell)
-        for output in [output for output in cell.get("outputs", []) if "report" in _marks(output)]:
-            cell.outputs.remove(output)  # it names a folder of the machine that built the book
-            file = f"{results.as_posix()}/{_marks(output)['report']}"
-            cells.append(new_markdown_cell(f"{{download}}`Download the report <{file}>` that this page wrote."))
+        skipped = any(_marks(output).get("skipped") == "cell" for output in cell.get("outputs", []))
+        if cell.cell_type == "code":
+            drawn = [output for output in cell.outputs if "figure" in _marks(output)]
+            if not skipped and not {"injected-parameters", "check"} & set(tags(cell)):
+                cells += _code(cell, results.as_posix())
+        elif "caption" not in tags(cell):
+            cells.append(new_markdown_cell(_myst(cell.source, labels)))
+        elif drawn:
+            cells[-1].outputs.remove(figure := drawn.pop())
+            caption = one_line(_myst(ANCHOR.sub("", cell.source), labels))
+            cells.append(new_markdown_cell(_figure(_marks(figure)["figure"], caption, results.as_posix())))
     return [*cells, new_markdown_cell(_footer(name, repository))]

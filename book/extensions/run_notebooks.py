@@ -20,12 +20,13 @@ from typing import Any
 import jupytext
 import nbformat
 from docutils import nodes
-from pages import page_cells
+from pages import labels_in, page_cells, without_findings
+from prose import faults
 from sphinx.application import Sphinx
 from sphinx.util import logging
 
 import genmetrics
-from genmetrics.metrics.catalogue import as_list
+from genmetrics.tables.names import as_list
 
 logger = logging.getLogger(__name__)
 REPOSITORY = "GENMETRICS_REPOSITORY"  # its address, which the publishing workflow puts in the environment
@@ -43,8 +44,8 @@ def _hash(paths: Iterable[Path], salt: str = "") -> str:
 
 
 def _results_in(folder: Path) -> list[Path]:
-    parts = ("studies", "runs", "corpora", "pretrained", "published", "reference")
-    return [path for part in parts for path in (folder / part).rglob("[!.]*") if path.is_file()]
+    parts = [path for path in folder.glob("*") if path.name not in ("work", "weights", "README.md")]
+    return [path for part in parts for path in (part, *part.rglob("[!.]*")) if path.is_file()]
 
 
 def _sources(notebook: Any) -> list[str]:
@@ -59,6 +60,8 @@ def _execute(script: Path, root: Path, work: Path, studies: list[str], shared: s
         return f"{twin.name} was edited without its .py twin; run `jupytext --sync {twin.relative_to(root)}`."
     if stamp.exists() and stamp.read_text() == fingerprint:
         return ""
+    if found := list(faults(script)):
+        return "\n".join(f"{script.name}: {fault}" for fault in found)
     logger.info(f"papermill: running {script.stem}")
     stamp.unlink(missing_ok=True)
     for old in (work / "results").glob(f"{script.stem}-*"):
@@ -66,7 +69,7 @@ def _execute(script: Path, root: Path, work: Path, studies: list[str], shared: s
     declared = "".join(cell.source for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
     parameters: dict[str, Any] = {"output": str(work / "results")} if "output =" in declared else {}
     if studies and "study =" in declared:
-        parameters["study"] = studies
+        parameters["study"], notebook.cells = studies, without_findings(notebook.cells)
     nbformat.write(notebook, source := work / f"{script.stem}.source.ipynb")
     runner = Path(__file__).with_name("run_one_notebook.py")
     done = subprocess.run(
@@ -92,6 +95,9 @@ def run_stale(app: Sphinx, env: Any, *_: Any) -> list[str]:
     scripts = [root / f"{name}.py" for name in sorted(env.found_docs) if name.startswith("notebooks/")]
     with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
         failures = list(filter(None, pool.map(lambda script: _execute(script, root, work, studies, shared), scripts)))
+    env.genmetrics_labels = {
+        name: kind for script in scripts for name, kind in labels_in(jupytext.read(script)).items()
+    }
     if failures:
         raise SystemExit("\n".join(failures))
     return [name for name in env.found_docs if name.startswith("notebooks/")]
@@ -102,7 +108,9 @@ def use_executed(app: Sphinx, name: str, source: list[str]) -> None:
         return
     notebook = nbformat.read(_work(app) / f"{Path(name).name}.ipynb", 4)
     results = Path(os.path.relpath(_work(app) / "results", Path(app.srcdir, "notebooks")))
-    notebook.cells = page_cells(notebook, Path(name).name, results, os.environ.get(REPOSITORY, ""))
+    notebook.cells = page_cells(
+        notebook, Path(name).name, results, os.environ.get(REPOSITORY, ""), vars(app.env)["genmetrics_labels"]
+    )
     source[0] = nbformat.writes(notebook)
 
 

@@ -1,7 +1,7 @@
 """`compare`: what changed between two models, matrix by matrix."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,14 @@ import pandas as pd
 
 from genmetrics.analysis.analyze import Analysis, as_patterns, assemble, identify
 from genmetrics.analysis.workers import for_each_matrix
-from genmetrics.errors import InputError, choose
+from genmetrics.errors import InputError, joined
 from genmetrics.metrics import catalogue
-from genmetrics.metrics.layers import DERIVED, Row, describe, summarise
+from genmetrics.metrics.declaration import Metric
+from genmetrics.metrics.layer import Layer, Rules
+from genmetrics.metrics.values import Row, evaluate, summarise
 from genmetrics.spectra.eigenvalues import working_bytes
-from genmetrics.spectra.fits import CONVENTIONS, XMIN_RULES
 from genmetrics.spectra.subspaces import Subspaces, overlap, size_of_difference, spectrum_and_subspaces
+from genmetrics.tables.names import as_list
 from genmetrics.weights.matrices import Matrix, Weights
 from genmetrics.weights.pairing import Pair, by_name, load_pairs
 from genmetrics.weights.roles import ROLES, stack_of
@@ -24,8 +26,6 @@ from genmetrics.weights.sources import label
 MOVES = ["change", "update_rank", "overlap"]
 SIDES = ("before", "after")
 UNRELATED = 0.1  # a cosine between the two matrices' entries; fine-tunes keep it above 0.9
-
-Measured = tuple[Row, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -39,19 +39,20 @@ class Comparison:
     after: Analysis
 
 
-def compared_metrics(metrics: str | Iterable[str] | None) -> list[str]:
+def compared_metrics(metrics: str | Iterable[str] | None) -> list[Metric]:
     possible = catalogue.needing_only()
-    if metrics is None or [name.lower() for name in catalogue.as_list(metrics)] == ["all"]:
+    if [name.lower() for name in as_list(metrics)] in ([], ["all"]):
         return possible
-    names = catalogue.resolve(metrics) or possible
-    if surplus := [name for name in names if name not in possible]:
-        raise InputError(f"{surplus[0]} needs more than eigenvalues; compare takes {', '.join(possible)}.")
-    return names
+    chosen = catalogue.resolve(as_list(metrics))
+    if surplus := [metric.name for metric in chosen if metric not in possible]:
+        raise InputError(
+            f"{surplus[0]} needs more than eigenvalues; compare takes {', '.join(m.name for m in possible)}."
+        )
+    return chosen
 
 
-def paired_columns(names: Sequence[str]) -> list[str]:
-    columns = dict.fromkeys(DERIVED.get(name, name) for name in names)
-    return [f"{column}_{side}" for column in columns for side in (*SIDES, "change")]
+def paired_columns(metrics: Sequence[Metric]) -> list[str]:
+    return [f"{column}_{side}" for column in dict.fromkeys(m.column for m in metrics) for side in (*SIDES, "change")]
 
 
 def _relative(distance: float, norm: float) -> float:
@@ -89,27 +90,37 @@ def _summary(layers: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["by", "group", "matrices", "change", "median", "largest", "moved_most"])
 
 
-def _unpaired(sides: Sequence[Weights], pairs: Sequence[Pair], reshaped: Sequence[Pair]) -> Iterator[tuple[Any, ...]]:
-    for number, (side, weights) in enumerate(zip(SIDES, sides, strict=True)):
-        paired = {pair[number].name for pair in pairs}
-        shapes = {pair[number].name: pair[1 - number].shape for pair in reshaped}
-        for matrix in weights.matrices:
-            if matrix.name not in paired:
-                shape = shapes.get(matrix.name)
-                note = f"it is {shape[0]} × {shape[1]} {SIDES[1 - number]}" if shape else f"only {side}"
-                yield matrix.name, side, *matrix.shape, note
+def _unpaired(sides: Sequence[Weights], pairs: Sequence[Pair]) -> pd.DataFrame:
+    """Matrices, and what is too small or too strange to be one but has two axes, such as a classifier."""
+    small = [
+        {name: t.shape for name, t in side.others.items() if len(t.shape) == 2 and side.wanted(name)} for side in sides
+    ]
+    partners = [(old.name, new.name) for old, new in pairs]
+    partners += [(old, new) for new, old in by_name(list(small[0]), list(small[1]), strict=False).items()]
+    shapes = [{m.name: m.shape for m in side.matrices} | more for side, more in zip(sides, small, strict=True)]
+    tied = [{pair[number].name: pair[number].shape for pair in pairs} for number in (0, 1)]
+    rows = []
+    for number, side in enumerate(SIDES):
+        opposite = tied[1 - number] | shapes[1 - number]
+        other = {pair[number]: opposite[pair[1 - number]] for pair in partners}
+        for name, shape in shapes[number].items():
+            if name not in other:
+                rows.append((name, side, *shape, f"only {side}"))
+            elif other[name] != shape:
+                rows.append((name, side, *shape, f"it is {other[name][0]} × {other[name][1]} {SIDES[1 - number]}"))
+    return pd.DataFrame(rows, columns=["layer", "side", "rows", "columns", "note"])
 
 
 def _others(before: Weights, after: Weights) -> pd.DataFrame:
     rows = []
     for name, partner in by_name(list(before.others), list(after.others), strict=False).items():
-        if after.wanted(name) and before.wanted(partner):
-            old, new = (np.asarray(read(), np.float64) for read in (before.others[partner], after.others[name]))
-            if old.shape == new.shape:
-                finite = np.isfinite(old).all() and np.isfinite(new).all()
-                sizes = (float(np.linalg.norm(x.ravel())) for x in (new - old, old)) if finite else (math.nan,) * 2
-                rows.append((name, _relative(*sizes)))
-    table = pd.DataFrame(rows, columns=["layer", "change"]).astype({"change": float})
+        if after.wanted(name) and before.wanted(partner) and before.others[partner].shape == after.others[name].shape:
+            old, new = (np.float64(tensor.read(None)) for tensor in (before.others[partner], after.others[name]))
+            if np.isfinite(old).all() and np.isfinite(new).all():
+                rows.append((name, _relative(*(float(np.linalg.norm(x.ravel())) for x in (new - old, old)))))
+            else:  # a mask may hold infinity on both sides
+                rows.append((name, 0 if np.array_equal(old, new) else math.nan))
+    table = pd.DataFrame(sorted(rows), columns=["layer", "change"]).astype({"change": float})
     # A bias that starts at zero changes infinitely, however little it moves.
     size = table["change"].replace(math.inf, 1e-300).fillna(math.inf)
     return table.iloc[np.argsort(-size.to_numpy(), kind="stable")].reset_index(drop=True)
@@ -131,42 +142,38 @@ def compare(
     Each is any source that `analyze` takes, and `after` may be a LoRA adapter of `before`. The metrics are those
     that need only eigenvalues; the other options are those of `analyze`.
     """
-    names = compared_metrics(metrics)
-    convention, xmin = choose("convention", convention, CONVENTIONS), choose("xmin rule", xmin, XMIN_RULES)
+    chosen, rules = compared_metrics(metrics), Rules.checked(convention, xmin)
     old, new, found = load_pairs(before, after, as_patterns(include), as_patterns(exclude), progress)
     pairs = [pair for pair in found if pair[0].shape == pair[1].shape]
-    reshaped = [pair for pair in found if pair[0].shape != pair[1].shape]
     if not pairs:
-        first, second = reshaped[0] if reshaped else (old.matrices[-1], new.matrices[-1])
+        first, second = found[0] if found else (old.matrices[-1], new.matrices[-1])
         raise InputError(
             f"{label(before)} and {label(after)} have no matrix in common: one has {first.name} "
             f"({first.shape[0]} × {first.shape[1]}), the other {second.name} ({second.shape[0]} × {second.shape[1]})."
         )
-    unpaired = pd.DataFrame(
-        _unpaired((old, new), pairs, reshaped), columns=["layer", "side", "rows", "columns", "note"]
-    )
+    unpaired = _unpaired((old, new), found)
     alone = set(zip(unpaired["side"], unpaired["layer"], strict=True))
     jobs: list[dict[str, Matrix]] = [dict(zip(SIDES, pair, strict=True)) for pair in pairs]
     jobs += [{s: m} for s, side in zip(SIDES, (old, new), strict=True) for m in side.matrices if (s, m.name) in alone]
 
-    def measure(values: np.ndarray) -> tuple[Measured, Subspaces | None]:
+    def measure(values: np.ndarray) -> tuple[Row, Subspaces | None]:
         finite = np.isfinite(values).all()
         eigenvalues, subspaces = (
             spectrum_and_subspaces(values) if finite else (np.full(min(values.shape), np.nan), None)
         )
-        return (describe(eigenvalues, (len(values), values.shape[1]), names, convention, xmin), eigenvalues), subspaces
+        return evaluate(Layer(eigenvalues, (len(values), values.shape[1]), rules), chosen), subspaces
 
-    def work(number: int) -> tuple[list[Measured], tuple[float, float, float, str]]:
-        """Each side's row and spectrum; then their distance, its stable rank, their overlap, and a note."""
+    def work(number: int) -> tuple[list[Row], tuple[float, float, float, str]]:
+        """Each side's row; then their distance, its stable rank, their overlap, and a note."""
         values = [matrix.read() for matrix in jobs[number].values()]
         first, one = measure(values[0])
-        if len(values) == 1 or (np.array_equal(values[0], values[1]) and math.isfinite(first[1][-1])):
+        if len(values) == 1 or (np.array_equal(values[0], values[1]) and math.isfinite(first.eigenvalues[-1])):
             return [first] * len(values), (0.0, math.nan, 1.0, "unchanged")
         second, other = measure(values[1])
-        if broken := [side for side, (_, x) in zip(SIDES, (first, second), strict=True) if math.isnan(x[-1])]:
+        if broken := [s for s, row in zip(SIDES, (first, second), strict=True) if math.isnan(row.eigenvalues[-1])]:
             return [first, second], (math.nan, math.nan, math.nan, f"NaN or infinity {' and '.join(broken)}")
         distance, rank = size_of_difference(*values)
-        shared, note = overlap(one, other), _kind_of_change(first[1], second[1], distance)
+        shared, note = overlap(one, other), _kind_of_change(first.eigenvalues, second.eigenvalues, distance)
         if math.isnan(shared) and not note:
             note = "no overlap: the tenth and eleventh singular values are equal"
         return [first, second], (distance, rank, shared, note)
@@ -179,23 +186,21 @@ def compare(
         for (side, matrix), one in zip(job.items(), sides, strict=True)
     }
     moves = pd.DataFrame([move for _, move in results[: len(pairs)]], columns=["distance", *MOVES[1:], "note"])
-    norms = pd.Series([math.sqrt(measured["before", first.name][1].sum()) for first, _ in pairs])
-    rows = {side: [measured[side, pair[i].name][0] for pair in pairs] for i, side in enumerate(SIDES)}
+    norms = pd.Series([math.sqrt(measured["before", first.name].eigenvalues.sum()) for first, _ in pairs])
+    rows = {side: [measured[side, pair[i].name] for pair in pairs] for i, side in enumerate(SIDES)}
 
     layers = identify([second for _, second in pairs], new)
     layers["change"] = list(map(_relative, moves["distance"], norms))
     values = {f"{c}_{side}": x for side in SIDES for c, x in pd.DataFrame([r.values for r in rows[side]]).items()}
-    table = pd.DataFrame(values, index=layers.index, columns=paired_columns(names), dtype=float)
+    table = pd.DataFrame(values, index=layers.index, columns=paired_columns(chosen), dtype=float)
     table.iloc[:, 2::3] = table.iloc[:, 1::3].to_numpy() - table.iloc[:, 0::3].to_numpy()
     layers = pd.concat([layers, moves[MOVES[1:]], table], axis=1)
     layers["layer_before"] = [first.name for first, _ in pairs]
-    layers["note"] = [
-        "; ".join(filter(None, [m.note, note])) for (_, m), note in zip(pairs, moves["note"], strict=True)
-    ]
+    layers["note"] = [joined(m.note, note) for (_, m), note in zip(pairs, moves["note"], strict=True)]
 
-    totals = pd.DataFrame({side: summarise(rows[side], names)[0] for side in SIDES}).rename_axis("metric")
+    totals = pd.DataFrame({side: summarise(rows[side], chosen)[0] for side in SIDES}).rename_axis("metric")
     analyses = [
-        assemble(label(source), weights, [measured[side, matrix.name] for matrix in weights.matrices], names)
+        assemble(label(source), weights, [measured[side, matrix.name] for matrix in weights.matrices], chosen)
         for side, source, weights in zip(SIDES, (before, after), (old, new), strict=True)
     ]
     return Comparison(

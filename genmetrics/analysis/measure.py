@@ -17,7 +17,8 @@ from genmetrics.analysis.running.path_norm import path_norm_or_reason
 from genmetrics.analysis.running.plain_model import plain_model
 from genmetrics.errors import InputError
 from genmetrics.metrics.catalogue import METRICS
-from genmetrics.weights.matrices import load_weights, match_initial
+from genmetrics.weights.matrices import load_weights
+from genmetrics.weights.pairing import match_initial
 
 NAMES = [metric.name for metric in METRICS.values() if "model" in metric.needs]
 FIRST_GUESS = {"sigma": 0.03, "sigma_mag": 0.3}
@@ -37,24 +38,14 @@ def _undisturbed(model: nn.Module) -> Iterator[None]:
 
 
 def _combine(values: dict[str, float], norms: Analysis, samples: float, log_variance: float) -> dict[str, float]:
-    """Eqs. 17-22 and 25-30 of Yang et al. A missing input or a zero margin comes out non-finite."""
-    margin, sigma, magnitude = (np.float64(values[name]) for name in ("margin", "sigma", "sigma_mag"))
-    weights = int((norms.layers["rows"] * norms.layers["columns"]).sum())
-    result: dict[str, float] = {
-        "inverse_margin": margin**-2,
-        "path_norm_over_margin": values["path_norm"] / margin**2,
-        "pacbayes_flatness": sigma**-2,
-        "pacbayes_mag_flatness": magnitude**-2,
+    """The catalogue's functions of what was found. A missing input or a zero margin comes out non-finite."""
+    sizes = {
+        "d": norms.counts["log_prod_of_fro"],
+        "omega": norms.layers["rows"] @ norms.layers["columns"],
+        "m": samples,
     }
-    for norm in ("fro", "spec"):
-        product, count = norms.summary[f"log_prod_of_{norm}"] - np.log(margin**2), norms.counts[f"log_prod_of_{norm}"]
-        result[f"log_prod_of_{norm}_over_margin"] = product
-        result[f"log_sum_of_{norm}_over_margin"] = np.log(count) + product / count
-    for centre, squares in (("orig", norms.summary["param_norm"]), ("init", norms.summary.get("fro_dist", math.nan))):
-        result[f"pacbayes_{centre}"] = squares / (4 * sigma**2) + np.log(samples / sigma) + 10
-        log_prior = weights * np.log(pacbayes.EPSILON**2 + (magnitude**2 + 1) * squares / weights)
-        result[f"pacbayes_mag_{centre}"] = (log_prior - log_variance) / 4 + np.log(samples / magnitude) + 10
-    return result
+    known = {"fro_dist": math.nan, **norms.summary, **values, **sizes, "log_variance": log_variance}
+    return {name: METRICS[name].function(*(np.float64(known[one]) for one in METRICS[name].asks)) for name in NAMES}
 
 
 def _why_not(name: str, values: dict[str, float], has_init: bool, path_trouble: str) -> str:
@@ -84,7 +75,7 @@ def measure_with(
 ) -> tuple[dict[str, float], dict[str, str]]:
     """The values, and the reason for each NaN. The searches for σ run on `noise_batches` and start from `guess`."""
     weights = load_weights(model)
-    initial = None if init is None else match_initial(weights, init)
+    initial = None if init is None else list(match_initial(weights, init).values())
     margin, loss = margins(model, batches, logits)
     percentiles = dict(zip(PERCENTILES, np.percentile(margin, PERCENTILES), strict=True))
     values = {"train_loss": loss, "margin": percentiles.pop(10), "margin_positive": float((margin > 0).mean())}
@@ -138,8 +129,8 @@ def measure(
             raise InputError("batches must hold at least one pair (inputs, targets), with the targets as a tensor.")
         logits = logits or call_model
         check_shifted(model, held, logits)
-        names = ["param_norm", "log_prod_of_fro", "log_prod_of_spec"] + ["fro_dist"] * (init is not None)
-        norms = analyze(model, init=init, metrics=names)
+        names = ["param_norm", "log_prod_of_fro", "log_prod_of_spec"]
+        norms = analyze(model, init=init, metrics=names if init is None else [*names, "fro_dist"])
         values, notes = measure_with(plain_model(model), norms, held, held, logits, init, samples, draws, {})
     result = pd.Series(values)
     result.attrs["notes"] = notes

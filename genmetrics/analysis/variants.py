@@ -1,28 +1,26 @@
 """The fit metrics again under other rules, so that a finding can be checked against the choice of rule."""
 
-import math
-
-import numpy as np
+import pandas as pd
 
 from genmetrics.analysis.analyze import Analysis
-from genmetrics.metrics.catalogue import VARIANTS
-from genmetrics.metrics.layers import describe, summarise
+from genmetrics.metrics.catalogue import VARIANT_RULES, VARIANTS, resolve
+from genmetrics.metrics.layer import Layer
+from genmetrics.metrics.values import evaluate, summarise
 
-VARIANT_RULES = {"median": ("published", "median"), "textbook": ("textbook", "peak")}  # convention and xmin
+AT_LIMIT = "e_tpl_beta_at_limit"
 
 
 def fit_variants(analysis: Analysis) -> tuple[dict[str, float], dict[str, str]]:
     """Values and notes, with the share of matrices whose β is at its limit."""
-    values = {"e_tpl_beta_at_limit": analysis.layers["e_tpl_beta_at_limit"].mean()}
+    values = {AT_LIMIT: analysis.layers[AT_LIMIT].mean()}
     notes: dict[str, str] = {}
     shapes = list(zip(analysis.layers["rows"], analysis.layers["columns"], strict=True))
     for variant, names in VARIANTS.items():
-        pairs = zip(analysis.spectra.values(), shapes, strict=True)
-        rows = [describe(eigenvalues, shape, names, *VARIANT_RULES[variant]) for eigenvalues, shape in pairs]
-        summary, _, reasons = summarise(rows, names)
+        pairs, metrics = zip(analysis.spectra.values(), shapes, strict=True), resolve(names)
+        rows = [evaluate(Layer(x, shape, VARIANT_RULES[variant]), metrics) for x, shape in pairs]
+        summary, _, reasons = summarise(rows, metrics)
         values |= {f"{name}_{variant}": value for name, value in summary.items()}
         notes |= {f"{name}_{variant}": reason for name, reason in reasons.items()}
         if variant == "median":
-            limits = [row.values["e_tpl_beta_at_limit"] for row in rows if "e_tpl_beta_at_limit" in row.values]
-            values["e_tpl_beta_at_limit_median"] = float(np.mean(limits)) if limits else math.nan
+            values[f"{AT_LIMIT}_median"] = pd.Series([row.values.get(AT_LIMIT) for row in rows], dtype=float).mean()
     return values, notes

@@ -1,11 +1,13 @@
-"""What every notebook needs: checked parameters, quoted numbers, and figures and tables that are shown and saved."""
+"""What every notebook needs: checked parameters, checked findings, and figures and tables that are shown and saved."""
 
-from genmetrics.book.frames import embed
-from genmetrics.book.models import model_findings, named_models
-from genmetrics.book.notebook import check, findings, metrics, published, quote, start, target
+from genmetrics.book.checks import check, needs
+from genmetrics.book.model_findings import model_findings, named_models
+from genmetrics.book.notebook import note
+from genmetrics.book.parameters import flag, metrics, published, start, target
 from genmetrics.book.report import Report
-from genmetrics.book.results import table_findings
-from genmetrics.book.showing import evidence, figure, note, table, verdicts
+from genmetrics.book.showing import embed, evidence, figure, table
+from genmetrics.book.table_findings import table_findings
+from genmetrics.book.verdicts import verdicts
 
 __all__ = [
     "Report",
@@ -13,13 +15,13 @@ __all__ = [
     "embed",
     "evidence",
     "figure",
-    "findings",
+    "flag",
     "metrics",
     "model_findings",
     "named_models",
+    "needs",
     "note",
     "published",
-    "quote",
     "start",
     "table",
     "table_findings",

@@ -1,8 +1,7 @@
-"""Figures, tables and verdicts: shown in the notebook, and saved in its `output`. A user's text is escaped here."""
+"""Figures and tables: shown in the notebook, and saved in its `output`. A user's text is escaped here."""
 
 import html
 import io
-import math
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -11,50 +10,47 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import HTML, Image, display
 
-from genmetrics.book.notebook import number, page, record, save, with_interval
-from genmetrics.claims.verdicts import Verdict
+from genmetrics.book.notebook import NO_MATHS, note, number, page, save
 from genmetrics.plots.style import level, styled
-from genmetrics.stats.bootstrap import Estimate
+from genmetrics.runs.columns import in_epochs
 from genmetrics.tables.writing import to_csv
 
-NO_MATHS = "tex2jax_ignore mathjax_ignore"
 LACKING = "These runs do not include what this needs."
 
 
-def aside(text: str) -> HTML:
-    return HTML(f'<p class="aside {NO_MATHS}">{html.escape(text)}</p>')
-
-
-def note(text: str) -> None:
-    """Show plain text as an aside."""
-    display(aside(text))
+def _extent(rows: pd.DataFrame) -> str:
+    if "hub_id" in rows and "run" not in rows:
+        models = rows.drop_duplicates("hub_id")
+        listed = f", of {len(models)} listed" if "measured" in models else ""
+        return f"{models['measured'].sum() if listed else len(models)} pretrained models{listed}"
+    done, planned = rows["run"].nunique(), rows.attrs["planned_runs"]
+    text = (
+        f"{f'{done} of ' if done < planned else ''}{planned} trained models ({rows.attrs['study'].replace(' ', ', ')})"
+    )
+    if "status" in rows and (diverged := rows["run"][rows["status"] == "diverged"].nunique()):
+        return f"{text}, of which {diverged} diverged, with no final values to compare"
+    return text
 
 
 def evidence(*tables: pd.DataFrame) -> None:
     """Say which runs or pretrained models a page rests on, and how large they are."""
-    page.source = tables[0].attrs
-    parts = []
-    for rows in tables:
-        if "hub_id" in rows:
-            models = rows.drop_duplicates("hub_id")
-            parts.append(f"{models['measured'].sum()} pretrained models, of {len(models)} listed")
-        else:
-            done, planned = rows["run"].nunique(), rows.attrs["planned_runs"]
-            names = rows.attrs["study"].replace(" ", ", ")
-            diverged = rows["run"][rows["status"] == "diverged"].nunique()
-            parts.append(
-                f"{f'{done} of ' * (done < planned)}{planned} trained models ({names})"
-                + f", of which {diverged} diverged, with no final values to compare" * (diverged > 0)
-            )
-    text = f"Evidence: {'; '.join(parts)}."
-    if runs := [rows.drop_duplicates("run") for rows in tables if "run" in rows]:
-        every = pd.concat([rows[["corpus", "samples", "width", "depth"]] for rows in runs])
+    page.source, text = tables[0].attrs, f"Evidence: {'; '.join(map(_extent, tables))}."
+    if runs := [rows[["corpus", "samples", "width", "depth"]] for rows in tables if in_epochs(rows)]:
+        every = pd.concat(runs)
         pairs, width, depth = (
             " to ".join(dict.fromkeys(map(level, every[name].agg(["min", "max"])))) for name in every.columns[1:]
         )
         text += f" Training pairs: {pairs} (the paper had 160,000 and up). Width: {width} (256 and up). Depth: {depth}."
-        text += " The toy grammar supports no finding." * ("toy" in set(every["corpus"]))
-    note(text + " Paragraphs that interpret results speak of the book's own runs and settings." * (not page.as_written))
+        if "toy" in set(every["corpus"]):
+            text += " The toy grammar supports no finding."
+    note(text)
+
+
+def embed(name: str, document: str, title: str) -> None:
+    """Show a whole HTML page in a frame, which keeps its scripts apart from the book's, and save it in `output`."""
+    save({f"{name}.html": document.encode()})
+    frame = f'class="explorer" style="width: 100%; height: 860px; border: 0" title="{html.escape(title)}"'
+    display(HTML(f'<div><iframe {frame} srcdoc="{html.escape(document)}"></iframe></div>'))
 
 
 def flat(data: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.DataFrame:
@@ -95,9 +91,10 @@ def figure(name: str, data: pd.DataFrame | pd.Series | Mapping[str, Any], lackin
     if page.output:
         drawn.set_layout_engine("none")
         drawn.savefig(files["svg"], format="svg", metadata={"Date": None})
-        for kind, file in files.items():
-            save(f"{name}.{kind}", file.getvalue())
-        save(f"{name}.csv", to_csv(flat(data)).encode())
+        save(
+            {f"{name}.{kind}": file.getvalue() for kind, file in files.items()}
+            | {f"{name}.csv": to_csv(flat(data)).encode()}
+        )
     display(Image(files["png"].getvalue(), width=620), metadata={"genmetrics": {"figure": f"{page.name}-{name}"}})
 
 
@@ -119,60 +116,5 @@ def table(name: str, data: pd.DataFrame | pd.Series, form: str = ".3g", lacking:
     """Show a table with its numbers in this format, and save it as CSV. An empty one shows `lacking`."""
     if is_empty(data):
         return note(lacking)
-    save(f"{name}.csv", to_csv(flat(data)).encode())
+    save({f"{name}.csv": to_csv(flat(data)).encode()})
     display(HTML(table_html(flat(data), form)))
-
-
-def _badge(verdict: str) -> str:
-    return f'<span class="verdict {verdict.replace(" ", "-")}">{verdict}</span>'
-
-
-def form_beside(found: Estimate, *limits: float) -> str:
-    """Two decimals, or up to four where rounding would move an end of the interval onto a limit that decides."""
-    pairs = [(end, limit) for end in (found.low, found.high) for limit in limits if abs(end - limit) > 1e-9]
-    clear = (digits for digits in (2, 3) if all(round(end, digits) != limit for end, limit in pairs))
-    return f".{next(clear, 4)}f"
-
-
-def _details(judged: Verdict) -> str:
-    rows, estimates = [], {}
-    for one in judged.findings.itertuples():
-        found, test = Estimate(one.value, one.low, one.high, one.n), ": ".join(filter(None, [one.part, one.reading]))
-        estimates[f"{judged.kind}_{judged.number}." + re.sub(r"[^\w.+−]+", "_", test)] = found
-        bounds = ((">", one.above), ("<", one.below))
-        needs = ", ".join(f"{sign} {number(bound, '.3g')}" for sign, bound in bounds if math.isfinite(bound))
-        rows.append((test, with_interval(found, form_beside(found, one.above, one.below)), needs, one.verdict))
-    record(estimates, judged.findings)
-    save(f"{judged.kind}-{judged.number}.csv", to_csv(judged.findings).encode())
-    shown = pd.DataFrame(rows, columns=["test", "estimate [95%]", "needs", "verdict"])
-    return table_html(shown, markup={"verdict": _badge}) if rows else "<p>These runs give no estimate.</p>"
-
-
-def _link(one: Verdict, text: object) -> str:
-    return f'<a href="verdicts.html#claim-{one.number}">{text}</a>' if one.kind == "claim" else str(text)
-
-
-def _card(one: Verdict) -> str:
-    title, source = _link(one, f"{one.kind.capitalize()} {one.number}"), f"({one.source})" * bool(one.source)
-    return (
-        f'<div class="claim"><p><strong>{title}.</strong> {one.text} {source} {_badge(one.verdict)} '
-        f"<small>{'; '.join(one.remarks)}</small></p><details><summary>Rule and estimates</summary>"
-        f"<p>{one.statistic}</p>{_details(one)}</details></div>"
-    )
-
-
-def verdicts(judged: Mapping[str, Verdict], brief: bool = False) -> None:
-    """Show what `claims.judge` gave: a card for each, with its rule and estimates, or with `brief` one table."""
-    if not brief:
-        return display(*(HTML(_card(one)) for one in judged.values()))
-    plain = pd.DataFrame(
-        [(one.kind, one.number, name, one.text, one.verdict, "; ".join(one.remarks)) for name, one in judged.items()],
-        columns=["kind", "number", "rule", "text", "verdict", "remarks"],
-    )
-    save("verdicts.csv" if "claim" in set(plain["kind"]) else "predictions.csv", to_csv(plain).encode())
-    shown = {
-        "": [_link(one, one.number) for one in judged.values()],
-        "what is claimed": plain["text"],
-        "verdict": plain["verdict"].map(_badge) + "<br><small>" + plain["remarks"] + "</small>",
-    }
-    display(HTML(table_html(pd.DataFrame(shown), markup={"": str, "verdict": str})))

@@ -1,24 +1,29 @@
 """The tables that the rules read, by the names of their parameters. Each is loaded or computed when first asked for."""
 
 from collections.abc import Iterable
+from dataclasses import astuple
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from genmetrics.analysis.variants import VARIANT_RULES
 from genmetrics.claims.rules import FIT_RULES
 from genmetrics.errors import InputError
-from genmetrics.metrics.layers import describe, summarise
+from genmetrics.metrics.catalogue import VARIANT_RULES, resolve
+from genmetrics.metrics.layer import Layer, Rules
 from genmetrics.metrics.own import Extra
+from genmetrics.metrics.values import evaluate, summarise
 from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
+from genmetrics.runs.columns import in_epochs
 from genmetrics.runs.loading import Studies, load_spectra, load_study, progress, study_names
 from genmetrics.spectra.fits import fit_tail
 from genmetrics.spectra.likelihood import truncation_p_value
 from genmetrics.spectra.randomness import noise_eigenvalues
+from genmetrics.stats.grids import at_equal_steps
 from genmetrics.stats.series import bert_grid
-from genmetrics.stats.slices import at_equal_steps
+from genmetrics.stats.slices import final_values
+from genmetrics.translation.predictors import PREDICTORS, predict
 
 # The stored studies behind each table of runs. A reader's own studies take the place of all of them.
 STUDIES = {
@@ -29,8 +34,15 @@ STUDIES = {
     "interventions": ["interventions"],
     "equal_steps": ["equal-steps"],
     "scale": ["scale"],
+    "searched": ["search"],
 }
-DERIVED = {"usual_rates": "main", "likelihood_ratios": "main", "interventions_spectra": "interventions"}
+DERIVED = {
+    "usual_rates": "main",
+    "likelihood_ratios": "main",
+    "interventions_spectra": "interventions",
+    "search": "searched",
+}
+PAPERS_RATES = {"main": 1, "usual_rates": 1, "likelihood_ratios": 1, "large_rates": 2}  # their largest factors
 TESTED_MATRICES = 400
 BERT_DEVIATION = 0.02  # of its initial weights
 
@@ -38,7 +50,7 @@ BERT_DEVIATION = 0.02  # of its initial weights
 class Evidence:
     def __init__(self, study: Studies | None, survey: str | Path | None, extra: Extra | None = None) -> None:
         self.study, self.survey, self.extra = None if study is None else study_names(study), survey, extra
-        self.loaded: dict[str, pd.DataFrame] = {}
+        self.tables: dict[str, pd.DataFrame] = {}
 
     def studies(self, name: str) -> Studies | None:
         """The studies behind a table, or None if it comes from the survey."""
@@ -54,17 +66,24 @@ class Evidence:
             return self.has(name) and len(set(progress(studies))) == 1
         return bool(self.pretrained["measured"].all())
 
+    def loaded(self, studies: Studies) -> pd.DataFrame:
+        if repr(studies) not in self.tables:
+            runs = self.tables[repr(studies)] = load_study(studies, self.extra)
+            if "status" in runs and not (runs["status"] == "complete").any():
+                raise InputError(f"Every run of {runs.attrs['study']} diverged, so there is nothing to compare.")
+        return self.tables[repr(studies)]
+
     def table(self, name: str) -> pd.DataFrame:
         if name not in STUDIES:
             return getattr(self, name)
-        studies = self.study or STUDIES[name]
-        if repr(studies) not in self.loaded:
-            runs = load_study(studies, self.extra)
-            if not (runs["status"] == "complete").any():
-                raise InputError(f"Every run of {runs.attrs['study']} diverged, so there is nothing to compare.")
-            self.loaded[repr(studies)] = runs
-        runs = self.loaded[repr(studies)]
+        if not in_epochs(runs := self.loaded(self.study or STUDIES[name])):
+            raise InputError(f"The claims are about the runs of a study file, and {runs.attrs['study']} holds others.")
         return runs[runs["run"].isin(at_equal_steps(runs)["run"])] if name == "equal_steps" else runs
+
+    def as_stated(self, name: str) -> pd.DataFrame:
+        """Without the learning rates that the papers did not have."""
+        table = self.table(name)
+        return table[table["lr_factor"] <= PAPERS_RATES[name]] if name in PAPERS_RATES and not self.study else table
 
     def provenance(self, names: Iterable[str]) -> dict[str, str]:
         """The `study` and `data_hash` of all that these tables rest on, each separated by spaces."""
@@ -76,6 +95,13 @@ class Evidence:
         """In a reader's study, the top quarter of the rates stand for the too-large ones."""
         main = self.table("main")
         return main[main["lr_factor"] <= np.quantile(main["lr_factor"].unique(), 0.75 if self.study else 1)]
+
+    @cached_property
+    def search(self) -> pd.DataFrame:
+        """Final values, with those of the frozen predictors."""
+        final = predict(final_values(runs := self.table("searched")), load_spectra(self.study or STUDIES["searched"]))
+        final.attrs = runs.attrs | {"predictors": PREDICTORS}
+        return final
 
     @cached_property
     def interventions_spectra(self) -> pd.DataFrame:
@@ -95,7 +121,7 @@ class Evidence:
             matrices = spectra.query(wanted)
             for matrix in matrices.sample(min(TESTED_MATRICES, len(matrices)), random_state=0).itertuples():
                 for rule in FIT_RULES:
-                    convention, xmin = VARIANT_RULES.get(rule, ("published", "peak"))
+                    convention, xmin = astuple(VARIANT_RULES.get(rule, Rules()))
                     if fit_tail(matrix.eigenvalues, "pl", "search", convention).exponent > 4:
                         p = truncation_p_value(matrix.eigenvalues, xmin, convention)
                         tests.append((trained, rule, matrix.samples, matrix.lr_factor, p))
@@ -108,6 +134,6 @@ class Evidence:
         rng, names, summaries = np.random.default_rng(0), ["e_tpl_ks_distance", "e_tpl_lambda"], []
         for hub_id in grid["hub_id"]:
             shapes = map(tuple, layers.loc[layers["hub_id"] == hub_id, ["rows", "columns"]].to_numpy())
-            rows = [describe(noise_eigenvalues(s, BERT_DEVIATION, rng), s, names, "published", "peak") for s in shapes]
-            summaries.append(summarise(rows, names)[0])
+            rows = [evaluate(Layer(noise_eigenvalues(s, BERT_DEVIATION, rng), s), resolve(names)) for s in shapes]
+            summaries.append(summarise(rows, resolve(names))[0])
         return grid[["depth", "width"]].join(pd.DataFrame(summaries, grid.index, names, float))

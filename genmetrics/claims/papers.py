@@ -14,18 +14,18 @@ from scipy.stats import rankdata
 
 from genmetrics.claims.rules import FIT_RULES, Finding, Findings, register
 from genmetrics.metrics.catalogue import METRICS
-from genmetrics.stats import slices as runs
-from genmetrics.stats.bootstrap import DRAWS, UNLIMITED, Estimate, Limits, Resamples, mean, resample
-from genmetrics.stats.columns import SETTINGS
+from genmetrics.runs.format_1 import SETTINGS
+from genmetrics.stats.bootstrap import CORRELATION, DRAWS, UNLIMITED, Estimate, Limits, Resamples, mean, resample
+from genmetrics.stats.grids import at_commonest, family, normalised, under_rule, untrained
 from genmetrics.stats.selection import seed_noise
 from genmetrics.stats.series import bert_grid, in_series
 from genmetrics.stats.signed import correlations, oriented
-from genmetrics.stats.slices import at_commonest, family, final_values, in_slices, in_time, under_rule
+from genmetrics.stats.slices import final_values, in_slices, in_time, others, trained
 from genmetrics.stats.trends import mean_over, optimum_draws, pooled_and_within
 from genmetrics.stats.weighted import weighted_correlation
 
 claim = partial(register, "claim")
-BLEU, GRID, CORRELATION = "test_bleu", ["samples", "lr_factor"], (-1, 1)
+BLEU, GRID = "test_bleu", ["samples", "lr_factor"]
 SHAPE, SCALE = family("shape"), family("scale")
 SIX_PANELS = ["e_tpl_lambda", "pl_alpha", "e_tpl_ks_distance", "pl_ks_distance", "stable_rank", "mp_softrank"]
 AXES = {"lr_factor": "rate", "width": "width", "samples": "sample size"}
@@ -87,10 +87,10 @@ def _family_readings(
 def truncation_fits_better(likelihood_ratios: pd.DataFrame) -> Findings:
     """The share of matrices with α > 4 in which a likelihood-ratio test at a common xmin rejects the power law at 5%,
     among 400 matrices drawn from the runs."""
-    for (trained, rule), group in likelihood_ratios.groupby(["trained", "rule"], sort=False):
+    for (is_trained, rule), group in likelihood_ratios.groupby(["trained", "rule"], sort=False):
         share = _share(group.set_index(GRID)["p"] < 0.05)
-        reading = rule if trained else f"{rule}, untrained"
-        yield Finding("share that favours E-TPL", reading, share, above=0.5, counts=bool(trained))
+        reading = rule if is_trained else f"{rule}, untrained"
+        yield Finding("share that favours E-TPL", reading, share, above=0.5, counts=bool(is_trained))
 
 
 @claim(2, "Among the best models of each sample size, the shape metrics fall as BLEU rises.", "paper Fig. 2")
@@ -125,7 +125,7 @@ def lambda_tracks_training(thesis: pd.DataFrame, seeds: pd.DataFrame) -> Finding
         rows = under_rule(thesis, rule)
         tracks = in_time(rows, ["e_tpl_lambda"], BLEU)["e_tpl_lambda"]
         yield Finding("tracks BLEU", rule, _over_runs(tracks, CORRELATION), above=0.5)
-        smooth = runs.trained(rows).groupby(keys)[[BLEU, "e_tpl_lambda"]].rolling(3).mean().dropna()
+        smooth = trained(rows).groupby(keys)[[BLEU, "e_tpl_lambda"]].rolling(3).mean().dropna()
         change = smooth.groupby(keys).last() - smooth.sort_values(BLEU).groupby(keys).last()
         risen = change["e_tpl_lambda"][change[BLEU] < -2 * noise] > 0
         yield Finding("rises when BLEU falls", rule, _share(risen), above=0.5)
@@ -149,18 +149,18 @@ def shape_leads_across_settings(main: pd.DataFrame) -> Findings:
     e_tpl_beta are left out, as in the paper."""
     final = final_values(main)
     for setting, name in AXES.items():
-        shape = family("shape", ["stable_rank", "e_tpl_beta"] * (setting == "width"))
+        shape = family("shape", ["stable_rank", "e_tpl_beta"] if setting == "width" else [])
         correlate = partial(in_slices, metrics=SHAPE + SCALE, target=BLEU, setting=setting)
         yield from _family_readings(name, final, correlate, (shape, SCALE), beside(setting))
         if setting == "width":  # runs that differ only in rate or sample size start from the same weights
-            yield Finding(name, "untrained", lead(correlate(runs.untrained(main)), shape, SCALE, GRID), counts=False)
+            yield Finding(name, "untrained", lead(correlate(untrained(main)), shape, SCALE, GRID), counts=False)
 
 
 @claim(7, "Normalising by the sample size helps the scale metrics.", "paper Fig. 9d")
 def normalising_helps(main: pd.DataFrame) -> Findings:
     """The gain in mean correlation with BLEU across sample sizes, over the scale metrics that are normalised."""
     final, names = final_values(main), [name for name in SCALE if METRICS[name].normalised]
-    gain = in_slices(runs.normalised(final), names, BLEU, "samples") - in_slices(final, names, BLEU, "samples")
+    gain = in_slices(normalised(final), names, BLEU, "samples") - in_slices(final, names, BLEU, "samples")
     yield Finding("normalised − plain", "", mean(gain.mean(axis=1), beside("samples")))
 
 
@@ -169,7 +169,7 @@ def scale_follows_gap_across_settings(main: pd.DataFrame) -> Findings:
     """The scale family's mean correlation with the gap in a slice, less that with BLEU; normalised for sample size."""
     final = final_values(main)
     for setting, name in AXES.items():
-        table = runs.normalised(final) if setting == "samples" else final
+        table = normalised(final) if setting == "samples" else final
         gain = in_slices(table, SCALE, "gap", setting) - in_slices(table, SCALE, BLEU, setting)
         yield Finding(name, "", mean(gain.mean(axis=1), beside(setting)))
 
@@ -195,7 +195,7 @@ def depth_moves_only_products(main: pd.DataFrame) -> Findings:
     """The change in BLEU along a least-squares line from the shallowest to the deepest model of a slice, against a
     margin of one point; and the mean rank correlation of the two product metrics with depth."""
     final = final_values(main)
-    slices = final.groupby(runs.others("depth"))[["depth", BLEU]]
+    slices = final.groupby(others("depth"))[["depth", BLEU]]
     change = slices.apply(
         lambda s: np.polyfit(s["depth"], s[BLEU], 1)[0] * np.ptp(s["depth"]) if len(s) > 2 else np.nan
     )
@@ -238,7 +238,7 @@ def smaller_berts(pretrained: pd.DataFrame, noise_berts: pd.DataFrame) -> Findin
 @claim(13, "The 10th-percentile margin stays negative.", "paper Fig. 12")
 def margin_stays_negative(main: pd.DataFrame) -> Findings:
     """The share of runs whose margin is negative at every epoch."""
-    highest = runs.trained(main).groupby(["run", *SETTINGS])["margin"].max()
+    highest = trained(main).groupby(["run", *SETTINGS])["margin"].max()
     yield Finding("share of runs", "", _share(highest < 0), above=0.9)
 
 

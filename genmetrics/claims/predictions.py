@@ -12,7 +12,8 @@ import pandas as pd
 
 from genmetrics.claims.rules import FIT_RULES, Finding, Findings, register
 from genmetrics.stats.bootstrap import Estimate, mean
-from genmetrics.stats.slices import family, final_values, in_slices, in_time, others, trained, under_rule
+from genmetrics.stats.grids import family, under_rule
+from genmetrics.stats.slices import final_values, in_slices, in_time, others, trained
 
 prediction = partial(register, "prediction")
 BLEU, SEEDS = "test_bleu", ["seed"]

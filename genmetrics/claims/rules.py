@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from genmetrics.stats.bootstrap import Estimate
 
-HOLDS, FAILS, OPEN = "holds", "does not hold", "inconclusive"
+HOLDS, FAILS, OPEN, UNTESTED = "holds", "does not hold", "inconclusive", "not tested"
 FIT_RULES = ("peak", "median", "textbook")  # every claim about a fit is judged under all three
 
 
@@ -37,7 +37,7 @@ Rule = Callable[..., Findings]
 
 @dataclass(frozen=True)
 class Claim:
-    kind: str  # "claim" for one of the papers', "prediction" for one of ours
+    kind: str  # "claim" for one of the papers'; for ours, "prediction" (of the interventions) or the experiment
     number: int
     text: str
     source: str

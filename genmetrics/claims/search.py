@@ -64,7 +64,7 @@ def spectra_add_to_settings(search: pd.DataFrame) -> Findings:
     """The partial rank correlation of the predictor from spectra with test BLEU, with the predictor from settings
     held fixed, is positive."""
     resamples = resample(search, ["run"])
-    columns = (search[name].to_numpy(float) for name in ("from_spectra", "test_bleu", "from_settings"))
+    x, y, held = (search[name].to_numpy(float) for name in ("from_spectra", "test_bleu", "from_settings"))
     yield Finding(
-        "settings held fixed", "", resamples.estimate(partial_correlation(*columns, resamples.weights), (-1, 1))
+        "settings held fixed", "", resamples.estimate(partial_correlation(x, y, held, resamples.weights), (-1, 1))
     )

@@ -14,7 +14,15 @@ from genmetrics.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 app.add_typer(studies.study_app, name="study")
-for command in (models.analyze, models.compare, tables.fit, tables.correlate, survey.survey, survey.fool):
+for command in (
+    models.analyze,
+    models.compare,
+    tables.fit,
+    studies.track,
+    tables.correlate,
+    survey.survey,
+    survey.fool,
+):
     app.command()(command)
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Format = Annotated[Literal["table", "csv", "json"], Option("--format", help="How to print the results.")]
 Convention = Annotated[str, Option(metavar="NAME", help="How tails are fitted: published, textbook or weightwatcher.")]
+Extra = Annotated[Path | None, Option(metavar="FILE", help="A Python file whose functions are metrics of your own.")]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="The folder of results. Default: a compendium's data/, else results/.")
 ]

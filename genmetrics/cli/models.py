@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import genmetrics
-from genmetrics.cli.common import Convention, Format, say, show, write
+from genmetrics.cli.common import Convention, Extra, Format, say, show, write
 from genmetrics.errors import InputError, choose
 from genmetrics.system.terminal import printable, short_names
 
@@ -17,7 +17,6 @@ Xmin = Annotated[str, Option(metavar="RULE", help="Where E-TPL and EXP tails sta
 Include = Annotated[list[str] | None, Option(metavar="GLOB", help="Only matrices with such names; repeatable.")]
 Exclude = Annotated[list[str] | None, Option(metavar="GLOB", help="No matrices with such names; repeatable.")]
 Sort = Annotated[str | None, Option(metavar="COLUMN", help="Smallest first; write -COLUMN for largest first.")]
-IDENTITY = ["layer", "rows", "columns", "role", "block"]
 
 
 def _sort_column(sort: str | None, valid: Sequence[str]) -> str | None:
@@ -44,6 +43,7 @@ def analyze(
     sort: Sort = None,
     init: Annotated[str | None, Option(metavar="SOURCE", help="The initial weights, for the distance metrics.")] = None,
     metrics: Annotated[str | None, Option(metavar="A,B|all", help="Default: those that need only eigenvalues.")] = None,
+    extra: Extra = None,
     convention: Convention = "published",
     xmin: Xmin = "peak",
     include: Include = None,
@@ -54,17 +54,23 @@ def analyze(
     """Measure models from their weights, side by side."""
     import pandas as pd
 
-    from genmetrics.analysis.analyze import chosen_metrics, metric_columns
+    from genmetrics.analysis.analyze import IDENTITY, chosen_metrics
     from genmetrics.cli import views
+    from genmetrics.metrics.own import functions_in
+    from genmetrics.metrics.values import columns_of
 
-    names = chosen_metrics(metrics, init is not None)
-    column = _sort_column(sort, IDENTITY + metric_columns(names) if layers else names)
+    chosen = chosen_metrics(metrics, init is not None, own := functions_in(extra))
+    names = [metric.name for metric in chosen]
+    column = _sort_column(sort, IDENTITY + columns_of(chosen) if layers else names)
     results = {}
     for source in dict.fromkeys(sources):
         results[source] = genmetrics.analyze(
-            source, init=init, metrics=metrics, convention=convention, xmin=xmin,
+            source, init=init, metrics=metrics, extra=own, convention=convention, xmin=xmin,
             include=include or (), exclude=exclude or (), device=device, progress=True,
         )  # fmt: skip
+        if len({result.is_update for result in results.values()}) > 1:
+            adapter = next(name for name, result in results.items() if result.is_update)
+            raise InputError(f"{adapter} is an adapter, whose update cannot stand beside whole models; use compare.")
         views.tell_analysis(source, results[source], layers)
     settings = {"convention": convention.lower(), "xmin": xmin.lower()}
     if form == "table":
@@ -72,11 +78,12 @@ def analyze(
     titles = dict(zip(results, short_names(list(results)), strict=True))
 
     if layers and form == "table":
-        columns = metric_columns(names)
+        columns = columns_of(chosen)
         if metrics is None or metrics.lower() == "all":
-            columns = [name for name in views.FIRST_METRICS if name in columns]
+            columns = [*own, *(name for name in views.FIRST_METRICS if name in columns)]
         for number, (source, result) in enumerate(results.items()):
-            write(("\n" * (number > 0) + f"{printable(titles[source])}\n") * (len(results) > 1))
+            if len(results) > 1:
+                write(("\n" if number else "") + f"{printable(titles[source])}\n")
             views.show_layers(_sorted(result.layers, column, sort), columns, 3, column)
         say("--format csv has every column.")
     elif layers:
@@ -108,13 +115,14 @@ def compare(
     form: Format = "table",
 ) -> None:
     """Show what changed between two models: by role, by block, and which matrices moved most."""
-    from genmetrics.analysis import compare as comparison
+    from genmetrics.analysis.analyze import IDENTITY
+    from genmetrics.analysis.compare import MOVES, compared_metrics, paired_columns
     from genmetrics.cli import views
 
     if sort is not None and not layers:
         raise InputError("--sort orders the rows of --layers; give both.")
-    columns = comparison.paired_columns(comparison.compared_metrics(metrics))
-    column = _sort_column(sort, IDENTITY + comparison.MOVES + columns)
+    columns = paired_columns(compared_metrics(metrics))
+    column = _sort_column(sort, IDENTITY + MOVES + columns)
     result = genmetrics.compare(
         before, after, metrics=metrics, convention=convention, xmin=xmin,
         include=include or (), exclude=exclude or (), progress=True,
@@ -122,7 +130,7 @@ def compare(
     views.tell_comparison(result, layers)
     if layers and form == "table":
         shown = columns if metrics else ["stable_rank_before", "stable_rank_after", "pl_alpha_before", "pl_alpha_after"]
-        views.show_layers(_sorted(result.layers, column, sort), comparison.MOVES + shown, 3, column)
+        views.show_layers(_sorted(result.layers, column, sort), MOVES + shown, 3, column)
     elif layers:
         show(_sorted(result.layers, column, sort).assign(convention=convention.lower(), xmin=xmin.lower()), form)
     elif form == "table":

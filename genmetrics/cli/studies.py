@@ -1,4 +1,4 @@
-"""The `study` commands."""
+"""The commands that fill a folder with runs: `track` and `study`."""
 
 from collections import Counter
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import genmetrics
-from genmetrics.cli.common import Format, Out, say, show
+from genmetrics.cli.common import Extra, Format, Out, say, show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +27,21 @@ def _report_runs(rows: "pd.DataFrame", folder: Path | None) -> None:
 
     states = Counter(rows.groupby("run")["status"].last())
     say(f"{', '.join(f'{count} {state}' for state, count in states.items())} in {results_folder(folder)}")
+
+
+def track(
+    folders: Annotated[list[Path], Argument(metavar="FOLDER...", help="Each holds the checkpoints of one run.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder of results.")],
+    base: Annotated[str | None, Option(metavar="SOURCE", help="The model that the runs started from.")] = None,
+    settings: Annotated[Path | None, Option(metavar="TABLE", help="A column `run`, and a row for each folder.")] = None,
+    extra: Extra = None,
+) -> None:
+    """Measure the new checkpoints of your training runs, and join the scores that were logged."""
+    rows = genmetrics.track(folders, out, base=base, settings=settings, extra=extra, progress=True)
+    for why in rows.attrs["skipped"]:
+        say(f"Left out {why}.")
+    scores = ", ".join(rows.attrs["scores"]) or "none were found"
+    say(f"{out} holds {len(rows)} checkpoints of {rows['run'].nunique()} runs. Logged values: {scores}.")
 
 
 @study_app.command("run")

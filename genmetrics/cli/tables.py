@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import genmetrics
-from genmetrics.cli.common import Convention, Format, show
+from genmetrics.cli.common import Convention, Format, show, write
 from genmetrics.errors import InputError
 
 
@@ -24,13 +24,16 @@ def fit(
 
 def correlate(
     table: Annotated[
-        Path, Argument(metavar="TABLE", help="CSV, a workbook, JSON lines, Parquet, or a tracker's export.")
+        Path,
+        Argument(
+            metavar="TABLE", help="CSV, a workbook, JSON lines, Parquet, a tracker's export, or a folder of results."
+        ),
     ],
     quality: Annotated[str, Option(metavar="COLUMN", help="The column that the metrics should predict.")],
     lower_is_better: Annotated[
-        bool, Option("--lower-is-better", help="The default for a quality named like a loss, an error or a perplexity.")
+        bool, Option("--lower-is-better", help="For a quality whose name does not say so.")
     ] = False,
-    higher_is_better: Annotated[bool, Option("--higher-is-better", help="The default for any other quality.")] = False,
+    higher_is_better: Annotated[bool, Option("--higher-is-better", help="Likewise.")] = False,
     metrics: Annotated[str | None, Option(metavar="A,B", help="Default: every other column of numbers.")] = None,
     by: Annotated[str | None, Option(metavar="A,B", help="Hold these columns fixed: a ranking for each group.")] = None,
     run: Annotated[
@@ -39,19 +42,26 @@ def correlate(
             metavar="COLUMN", help="The column (or A,B) that names each row's run. Default: run, run_id and the like."
         ),
     ] = None,
+    higher: Annotated[str | None, Option(metavar="A,B", help="Other columns that are better when higher.")] = None,
+    lower: Annotated[str | None, Option(metavar="A,B", help="Other columns that are better when lower.")] = None,
     method: Annotated[str, Option(metavar="NAME", help="spearman or kendall.")] = "spearman",
     form: Format = "table",
 ) -> None:
     """Rank the metrics in your own table. Positive means that a metric points the right way."""
     if lower_is_better and higher_is_better:
         raise InputError("Give --lower-is-better or --higher-is-better, not both.")
-    lower = lower_is_better if lower_is_better or higher_is_better else None
-    found = genmetrics.correlate(table, quality, lower_is_better=lower, metrics=metrics, by=by, run=run, method=method)
+    found = genmetrics.correlate(
+        table, quality, lower_is_better=lower_is_better if lower_is_better or higher_is_better else None,
+        metrics=metrics, by=by, run=run, method=method, higher=higher, lower=lower,
+    )  # fmt: skip
     if form == "table":
-        print(
+        write(
             f"Against {quality!r}, where {found['quality_direction'][0]}. Positive: the metric points the right way.\n"
         )
-        in_runs = (found["runs"] < found["n"]).any()
-        found = found.drop(columns=["quality_direction", *([] if in_runs else ["within_runs", "runs"])])
-        found = found.round(dict.fromkeys(["correlation", "low", "high", "within_runs"], 3))
+        if (found["direction"] == "unknown").any():
+            write("Where the direction is unknown, positive: higher values go with better models.\n")
+        write("\n")
+        in_runs = ["within_runs", "regret", "runs"] if "regret" in found else []
+        shown = [*found.columns[: found.columns.get_loc("n") + 1], *in_runs, "kind", "direction", "note"]
+        found = found[shown].round(dict.fromkeys(["correlation", "low", "high", "within_runs"], 3))
     show(found, form)

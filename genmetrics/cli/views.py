@@ -1,17 +1,20 @@
 """What `analyze` and `compare` show a person: a few columns that fit the screen, and remarks on standard error."""
 
+import sys
 import textwrap
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
+from typing import Any
 
 import pandas as pd
 from rich.cells import cell_len
 
 from genmetrics.analysis.analyze import Analysis
 from genmetrics.analysis.compare import Comparison
+from genmetrics.analysis.findings import Finding, of_change, of_models
 from genmetrics.cli.common import as_shown, say, screen_width, show, write
-from genmetrics.system.terminal import printable, shorten
+from genmetrics.errors import some
+from genmetrics.system.terminal import printable, short_names, shorten
 from genmetrics.tables.writing import as_cells
 from genmetrics.weights.roles import ROLES, stack_of
 
@@ -56,74 +59,34 @@ def show_side_by_side(table: pd.DataFrame) -> None:
             pages.append([])
         pages[-1].append(model)
     for number, page in enumerate(pages):
-        write("\n" * (number > 0))
+        if number:
+            write("\n")
         show(table[page].reset_index(allow_duplicates=True), "table")
 
 
-def _tell(text: str) -> None:
-    say(f"  {printable(text)}")
-
-
-def _tell_names(heading: str, names: Sequence[str], everything: bool) -> None:
-    listed = ", ".join(names if everything or len(names) < 3 else [names[0], "..."])
-    text = printable(f"{heading}: {listed}")
-    width = max(screen_width(), len(heading) + 3)
-    say(
-        textwrap.fill(
-            text, width, initial_indent="  ", subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+def _tell(findings: Iterable[Finding]) -> None:
+    for lead, text in findings:
+        indents: dict[str, Any] = {"initial_indent": "  ", "subsequent_indent": "    "}
+        say(
+            textwrap.fill(
+                printable(f"{lead} {text}"), screen_width(), **indents, break_long_words=False, break_on_hyphens=False
+            )
         )
-    )
-
-
-def _tell_each(heading: str, lines: Sequence[str], everything: bool) -> None:
-    for line in lines if everything else lines[:MOST_LISTED]:
-        _tell(f"{heading}: {line}")
-    if len(lines) > MOST_LISTED and not everything:
-        _tell(f"{heading}: {len(lines) - MOST_LISTED} more; --layers names them")
-
-
-def tell_outliers(result: Analysis, everything: bool, side: str = "") -> None:
-    for finding, found in result.outliers.groupby("finding", sort=False):
-        if finding == "untrained" and len(found) == len(result.layers) > 1:
-            _tell(f"untrained{side}: no matrix can be told from random entries")
-        else:
-            _tell_each(f"{finding}{side}", list(found["layer"] + " (" + found["detail"] + ")"), everything)
 
 
 def tell_analysis(source: str, result: Analysis, everything: bool) -> None:
     say(
         f"{printable(source)}: {len(result.layers)} matrices, {result.coverage:.1%} of {result.parameters:,} parameters"
     )
-    for reason, count in Counter(result.skipped["note"]).items():
-        names = result.skipped["layer"][result.skipped["note"] == reason]
-        _tell_names(f"skipped {count} ({reason})", list(names), everything)
-    if result.note:
-        _tell(f"note: {result.note}")
-    tell_outliers(result, everything)
+    for reason, names in result.skipped["layer"].groupby(result.skipped["note"], sort=False):
+        _tell([(f"Skipped {len(names)} ({reason}):", some(names, len(names) if everything else 2))])
+    _tell(of_models({source: result}, len(result.layers) if everything else MOST_LISTED))
 
 
 def tell_comparison(result: Comparison, everything: bool) -> None:
-    layers, others, (before, after) = result.layers, result.others, (result.before, result.after)
-    changed = layers["change"] != 0
-    say(printable(f"{before.summary.name} to {after.summary.name}: {changed.sum()} of {len(layers)} matrices changed"))
-    if kept := (after.skipped["note"] == "not changed by the adapter").sum():
-        _tell(f"the adapter leaves {kept} other matrices as they are; the figures are of those that it changes")
-    elif others.empty:
-        _tell("only matrices were compared, no biases or gains")
-    if len(moved := others[others["change"] != 0]):
-        name, change = moved.iloc[0]
-        _tell(f"{len(moved)} of {len(others)} other tensors changed, most of all {name} (change {change:.3g})")
-    elif len(others) and not kept:
-        _tell(f"the {len(others)} other tensors that both have are unchanged")
-    lines = [f"{m.layer} ({m.rows} × {m.columns}; {m.note})" for m in result.unpaired.itertuples()]
-    _tell_each("no partner", lines, everything)
-    for note, names in layers["layer"].groupby(layers["note"], sort=False):
-        if note not in ("", "unchanged"):
-            _tell_names(f"{len(names)} of them ({note})", list(names), everything)
-    for side, analysis in (("before", before), ("after", after)):
-        if analysis.note:
-            _tell(f"note on {side}: {analysis.note}")
-        tell_outliers(analysis, everything, f" {side}")
+    before, after = short_names([result.before.summary.name, result.after.summary.name])
+    most = sys.maxsize if everything else MOST_LISTED
+    _tell([*of_change(result, before, after, most), *of_models({before: result.before, after: result.after}, most)])
 
 
 def show_comparison(result: Comparison) -> None:
@@ -131,7 +94,7 @@ def show_comparison(result: Comparison) -> None:
     layers, summary = result.layers, result.summary
     largest = layers[layers["change"] != 0].sort_values("change", ascending=False, na_position="first")
     if len(largest):
-        write(f"Moved most (the median change is {summary['median'].iloc[0]:.3g}):\n")
+        write("Moved most:\n")
         show_layers(largest.head(MOST_LISTED), ["change", "update_rank", "overlap"], 3, "change")
         write("\n")
     for by in ("role", "block"):

@@ -1,1 +1,1 @@
-"""Fits, norms, margins and PAC-Bayes searches become named numbers."""
+"""The metrics. `catalogue` declares each with its function, and `own` does the same for a reader's functions."""

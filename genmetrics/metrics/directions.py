@@ -1,48 +1,49 @@
-"""Which way a column outside the catalogue points, by its name."""
+"""Which way a column points. The names that say so are a closed list, and any other has no direction."""
 
 import re
 
-LOWER = re.compile(
-    r"\b(\w*(?<!\bg)loss(es)?|err(ors?)?|perplexity|ppl|nll|[wct]er|r?mse|map?e|bp[bcd]|bits per \w+|fid|gap"
-    r"|ece|brier|regret|ce|xent|cross ?entropy|neg(ative)? log ?lik\w*)\b|↓"
+from genmetrics.metrics.catalogue import lookup
+from genmetrics.tables.names import words
+
+# A name is known if it ends in one of these, whatever it says before about the data or the split...
+LOWER = (
+    r"(log)?loss(es)?|err(ors?)?|perplexity|ppl|nll|(neg|negative) log ?lik(elihood)?|[wct]er|r?mse|mae|s?mape|bp[bcd]"
+    r"|bits per \w+|fid|ece|brier|regret|b?ce|xent|cross ?entropy|kld?( div(ergence)?)?|misclassification"
+    r"|(^|generali[sz]ation )gap"
 )
-HIGHER = re.compile(r"\b(acc(uracy)?|\w*bleu|chrf|f 1|auc|auroc|rouge|precision|recall|reward|exact match)\b|↑")
-CHANGE = re.compile(r"\b(reduction|improvement|decrease|drop|gain|delta|inverse|minus|deficit|std|stdev|variance)\b")
-COMPLEMENT = re.compile(r"(?i)\(?1(00)? ?[-−] ?((val|test|train|eval).)?(acc|bleu|chrf|f1|auc|err)")  # not 1-shot acc
-STORED_SCORE = re.compile(r"(?!neg|minus|1 ?-).*_(bleu|chrf|loss)")  # whatever its set is called
-NEGATED_LOSS = re.compile(r"neg(ative)? (.+ )?(loss|error|r?mse|mae|brier score)")  # not a metric such as neg_gap
-ROOM_TO_ERR = re.compile(r"margin(_p\d\d|_positive)?|sigma(_mag)?")  # a study's columns behind the bounds
+HIGHER = (
+    r"acc(uracy)?|(sacre)?bleu|chrf|comet|meteor|rouge( ?l(sum)?)?|f 1|auc|auroc|m ?ap|mrr|ndcg|mcc"
+    r"|matthews correlation|precision|recall|reward|exact match|em|pass( at)? \d+|win rate|margin( p| positive)?|sigma( mag)?"
+)
+# ...and goes on with nothing but these.
+ENDINGS = (
+    r"\d+|top|at|rate|score|norm|none|mean|avg|macro|micro|weighted|epoch|step|train(ing)?|val(id(ation)?)?|dev|test"
+    r"|eval|dataloader|idx|percent|best|final"
+)
+# These make something else of it.
+TURNS = re.compile(
+    r"\b(inv(erse)?|minus|delta|diff|change|drop|gain|improvement|std|stdev|var|variance|rank|to|per(?! (byte|char)))\b"
+)
+COMPLEMENT = re.compile(r"\(?1(00)? ?[-−](?!shot)")
+NEGATED = re.compile(r"\bneg(ative)?\b(?! log ?lik)")
+KNOWN = {sign: re.compile(rf"\b({names})( ({ENDINGS}))*$") for sign, names in ((-1, LOWER), (1, HIGHER))}
 
 
-def words(name: object) -> str:
-    """`valLoss`, `Val Loss` and `val/loss` are all "val loss"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=\d)|(?<=\d)(?=[A-Za-z])", " ", str(name))
-    return " ".join(re.findall(r"[^\W_]+|[↑↓]", spaced.casefold()))
+def direction(name: str) -> int:
+    """1 if higher is better, −1 if lower is, and 0 if the name does not say."""
+    if metric := lookup(name):
+        return 1 if metric.larger_is_better else -1
+    if ("↑" in name) != ("↓" in name):
+        return 1 if "↑" in name else -1
+    text = words(re.sub(r"\s*\(.*\)$", "", name))
+    sign = next((sign for sign, known in KNOWN.items() if known.search(text)), 0)
+    if TURNS.search(text) or COMPLEMENT.match(name):
+        return 0
+    if NEGATED.search(text):  # scikit-learn's negated losses are known, and no other negation is
+        return 1 if sign == -1 and re.search(r"(loss|error|brier score)$", text) else 0
+    return sign
 
 
-def directions(name: str) -> set[bool]:
-    """Whether lower is better, by the name alone: empty if it does not say, and both if it could be either."""
-    text = words(name)
-    if arrows := {mark == "↓" for mark in "↑↓" if mark in text}:
-        return arrows
-    found = {lower for lower, pattern in ((True, LOWER), (False, HIGHER)) if pattern.search(text)}
-    if found and (CHANGE.search(text) or COMPLEMENT.match(str(name))):
-        return {True, False}
-    if found == {True} and re.search(r"\bneg(ative)?\b(?! log ?lik)", text):  # scikit-learn's `neg_log_loss`
-        return {False}
-    return found
-
-
-def score_directions(name: str) -> set[bool]:
-    """`directions` for the columns of a study, where the name of a test set says nothing."""
-    stored = STORED_SCORE.fullmatch(name)
-    return directions(stored[1] if stored else name)
-
-
-def predictor_directions(name: str) -> set[bool]:
-    """The same for a column that is to predict a score. Lower is better, unless it is itself named like one."""
-    if ROOM_TO_ERR.fullmatch(name):
-        return {False}
-    if not HIGHER.search(text := words(name)):
-        return directions(name) if NEGATED_LOSS.fullmatch(text) else {True}
-    return score_directions(name) | ({True} if re.match(r"neg(ative)?\b", text) and "↑" not in text else set())
+def mentions_score(name: str) -> bool:
+    """Whether a name that may have no direction holds that of a score, as `1-acc` and `bleu_gain` do."""
+    return bool(re.search(rf"\b({HIGHER})\b", words(name)))

@@ -1,34 +1,34 @@
-"""A reader's own metrics: finding the functions, and applying them to stored eigenvalues."""
+"""A reader's functions, declared as the catalogue's metrics are."""
 
 import inspect
 import math
 import runpy
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from genmetrics.errors import InputError
 from genmetrics.metrics.catalogue import lookup
-from genmetrics.metrics.directions import predictor_directions
-from genmetrics.weights.roles import roles_of
+from genmetrics.metrics.declaration import Metric
+from genmetrics.metrics.directions import direction
 
-Functions = dict[str, Callable[..., float]]
 Extra = Mapping[str, Callable[..., float]] | str | Path
-STORED = "eigenvalues_stored"  # the column that marks the rows on which a new metric was tried
+OFFERED = ("matrix", "initial", "role", "block", "shape")
 
 
-def _defined_in(file: Path) -> Functions:
+def _defined_in(file: Path) -> dict[str, Any]:
     """The file runs as a script would, so it can import its neighbours."""
     if not file.is_file():
         raise InputError(f"There is no file {file}; `extra` names a Python file that defines your metrics.")
     sys.path.insert(0, folder := str(file.resolve().parent))
     try:
         defined = runpy.run_path(str(file), run_name="extra")
+    except Exception as error:
+        raise InputError(f"{file} does not run: {error!r}.") from error
     finally:
         sys.path.remove(folder)
     public = [
@@ -39,11 +39,11 @@ def _defined_in(file: Path) -> Functions:
     found = {name: defined.get(name) for name in defined.get("__all__", public)}
     functions = {name: value for name, value in found.items() if callable(value) and not inspect.isclass(value)}
     if not functions:
-        raise InputError(f"{file} defines no function of the eigenvalues.")
+        raise InputError(f"{file} defines no function of a matrix or its eigenvalues.")
     return functions
 
 
-def functions_in(extra: Extra | None) -> Functions:
+def functions_in(extra: Extra | None) -> dict[str, Callable[..., float]]:
     """A dictionary of functions as it is, or the public functions that a reader's Python file defines."""
     if isinstance(extra, Mapping):
         return {str(name): function for name, function in extra.items()}
@@ -54,12 +54,13 @@ def functions_in(extra: Extra | None) -> Functions:
     return _defined_in(Path(extra).expanduser())
 
 
-def _asks_for(function: Callable[..., float]) -> set[str]:
+def _asks(function: Callable[..., float]) -> list[str]:
     try:
-        parameters = inspect.signature(function).parameters
+        names = list(inspect.signature(function).parameters)
     except (TypeError, ValueError):  # a built-in, such as max
-        return set()
-    return {"role", "shape"} & set(parameters) - set(function.keywords if isinstance(function, partial) else ())
+        return ["x"]
+    offered = [name for name in names if name in OFFERED and name not in getattr(function, "keywords", ())]
+    return offered if names and names[0] in OFFERED else ["x", *offered]
 
 
 def _number(value: Any) -> float:
@@ -72,37 +73,36 @@ def _number(value: Any) -> float:
     return number
 
 
-def _values(name: str, function: Callable[..., float], spectra: pd.DataFrame, keys: list[str]) -> list[float]:
-    wanted, values = _asks_for(function), []
-    for matrix in spectra.itertuples():
-        known: dict[str, Any] = {"role": matrix.role, "shape": (matrix.rows, matrix.columns)}
+def _guarded(function: Callable[..., float]) -> Callable[..., float]:
+    """It gets copies, since a matrix may be a view of a live model's weights, and must give a number."""
+    asks = _asks(function)
+
+    def call(*values: Any) -> float:
+        given = {name: np.array(v) if isinstance(v, np.ndarray) else v for name, v in zip(asks, values, strict=True)}
         try:
-            values.append(_number(function(matrix.eigenvalues.copy(), **{key: known[key] for key in wanted})))
+            return _number(function(given.pop("x"), **given) if "x" in given else function(**given))
         except Exception as error:
-            place = ", ".join(f"{key} {getattr(matrix, key)}" for key in keys)
-            hint = ". If it is only a helper, start its name with an underscore." * (
-                getattr(function, "__module__", "") == "extra"
-            )
-            raise InputError(f"The new metric {name!r} fails on {matrix.layer} ({place}): {error!r}{hint}") from error
-    return values
+            helper = getattr(function, "__module__", "") == "extra"
+            hint = " If it is only a helper, start its name with an underscore." if helper else ""
+            raise InputError(f"{error!r}.{hint}") from error
+
+    parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in asks]
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return call
 
 
-def apply_extra(table: pd.DataFrame, spectra: pd.DataFrame, keys: list[str], extra: Extra) -> pd.DataFrame:
-    """Add each function's mean over the matrices that it does not pass over."""
-    spectra = spectra[[np.isfinite(values).all() for values in spectra["eigenvalues"]]]  # not those of a diverged run
-    if "role" not in spectra:
-        spectra = spectra.assign(role=spectra["layer"].map(roles_of(list(spectra["layer"].unique()))))
-    values, functions = spectra[keys].assign(**{STORED: 1.0}), functions_in(extra)
-    for name, function in functions.items():
-        if name in table or lookup(name) or name in ("guess", STORED):
+def declare(extra: Extra | None, taken: Iterable[str] = ()) -> list[Metric]:
+    """Smaller is better, unless the name holds a ↑. None may have a name that is `taken`."""
+    functions, taken = functions_in(extra), {"guess", *taken}
+    for name in functions:
+        if name in taken or lookup(name):
             raise InputError(f"The new metric {name!r} is named like a stored column; call it something else.")
-        if False in predictor_directions(name) and "↑" not in name:
+        if direction(name) == 1 and "↑" not in name:
             raise InputError(
                 f"The new metric {name!r} is named like a score; rename it, or end its name with ↑ or ↓ to say which "
                 "way is better."
             )
-        values[name] = _values(name, function, spectra, keys)
-    joined = table.join(values.groupby(keys).mean(), on=keys)
-    joined[STORED] = joined[STORED].notna()
-    joined.attrs = table.attrs | {"extra": list(functions)}
-    return joined
+    return [
+        Metric(name, "yours", function=_guarded(function), of_zero=True, larger_is_better="↑" in name)
+        for name, function in functions.items()
+    ]

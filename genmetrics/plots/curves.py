@@ -18,24 +18,25 @@ from genmetrics.plots.style import (
     shown,
     styled,
 )
+from genmetrics.runs.columns import clock_of
 from genmetrics.stats.columns import columns_of, numbers
 
 
 @styled
 def tracks(runs: pd.DataFrame, metric: str, target: str, *, ax: Axes | None = None) -> Axes:
-    """The target by epoch and, on an axis of its own, the metric. Runs of one length give their mean, and a band."""
-    runs = runs.assign(**numbers(runs, ["epoch", metric, target]))
+    """The target in time and, on an axis of its own, the metric. Runs of one length give their mean, and a band."""
+    runs = runs.assign(**numbers(runs, [clock := clock_of(runs), metric, target]))
     ax = own_axes(ax, 2.2)
-    twin, lengths = ax.twinx(), runs.groupby(runs.get("run", np.zeros(len(runs))))["epoch"].transform("max")
+    twin, lengths = ax.twinx(), runs.groupby(runs.get("run", np.zeros(len(runs))))[clock].transform("max")
     for side, column, colour, dashes in ((ax, target, INK, "-"), (twin, metric, colour_of(metric), "--")):
         name = f"{label(column)} ({'left' if side is ax else 'right'})"
         for _, alike in runs.groupby(lengths):  # one mean of all would move wherever a run ends
-            values = alike.groupby("epoch")[column].agg(["mean", "min", "max"])
+            values = alike.groupby(clock)[column].agg(["mean", "min", "max"]).dropna()
             side.plot(values["mean"], dashes, color=colour, linewidth=1.5, label=shown(name))
             side.fill_between(values.index, values["min"], values["max"], color=colour, alpha=0.15, linewidth=0)
         side.tick_params(axis="y", colors=colour, labelsize=9)
     twin.spines["right"].set_visible(True)
-    ax.set_xlabel("epoch" if not (place := ax.get_subplotspec()) or place.is_last_row() else "")
+    ax.set_xlabel(clock if not (place := ax.get_subplotspec()) or place.is_last_row() else "")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
     legend(ax)
     return ax

@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.colors import to_hex
 
 from genmetrics.plots.style import label, level, ramp, spread_out
-from genmetrics.stats.columns import SETTINGS, target_sign
+from genmetrics.runs.columns import settings_of
+from genmetrics.stats.columns import target_sign
 from genmetrics.stats.signed import oriented
 
 HINT = "Point at a run, or tap it, for its values and settings."
@@ -62,7 +63,7 @@ def explorer_page(final: pd.DataFrame, metrics: Sequence[str], targets: Sequence
     from bokeh.plotting import figure
     from bokeh.resources import INLINE
 
-    settings = [name for name in SETTINGS if final[name].nunique() > 1] or ["corpus"]
+    settings = [name for name in settings_of(final) if final[name].nunique() > 1] or ["run"]
     data, labels = _columns(final, settings), {}
     for name in (*metrics, *targets):
         values, labels[name] = (final[name], label(name)) if name in targets else spread_out(final[name])

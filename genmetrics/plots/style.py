@@ -14,6 +14,7 @@ from matplotlib.colors import to_hex
 from matplotlib.ticker import FuncFormatter
 
 from genmetrics.metrics.catalogue import lookup
+from genmetrics.runs.format_1 import LABELS
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart
 FAMILY_COLOURS = {
@@ -28,25 +29,6 @@ NARROW_TICKS, SUPERSCRIPTS = ["1.5", "2.0", "3.0", "4.0", "6.0"], str.maketrans(
 INK, FAINT = "#222222", "#c4c4c4"
 WIDTH = 5.2  # inches; across a phone 390 pixels wide, 9-point text is then over 9 pixels high
 OURS = "genmetrics"  # the label of a figure that `panels` made, whose size and legend a plot may set
-LABELS = {
-    "test_bleu": "test BLEU",
-    "train_bleu": "training BLEU",
-    "val_bleu": "validation BLEU",
-    "test_chrf": "test chrF",
-    "shifted_bleu": "shifted BLEU",
-    "gap": "generalization gap",
-    "samples": "sample size",
-    "lr_factor": "rate factor",
-    "weight_decay": "weight decay",
-    "init_scale": "initial scale",
-    "shifted_chrf": "shifted chrF",
-    "shifted_loss": "shifted loss",
-    "test_loss": "test loss",
-    "val_loss": "validation loss",
-    "margin": "margin γ",
-    "sigma": "σ",
-    "sigma_mag": "σ′",
-}
 RC: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar sign in a user's name stays a dollar sign
     "font.size": 9.5,
@@ -83,7 +65,7 @@ def level(value: Any) -> str:
 
 def family_of(name: str) -> str:
     metric = lookup(name)
-    return metric.family if metric else "baseline" if name == "guess" else "yours"
+    return metric.family if metric else "baseline" if name == "guess" or name.endswith("_loss") else "yours"
 
 
 def colour_of(name: str) -> str:

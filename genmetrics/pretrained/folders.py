@@ -43,7 +43,7 @@ def fetched(hub_id: str, with_tokenizer: bool, scratch: Path | None = None, prog
     with tempfile.TemporaryDirectory(dir=scratch) as temporary:
         cache, repo, found = Path(temporary) if scratch else None, hub_id.partition("@")[0], None
         try:
-            found = hub.download_model(hub_id, progress, cache).parent
+            found = hub.fetch_model(hub_id, progress, cache)[0].parent
             for name in hub.list_files(repo, found.name) if with_tokenizer else []:
                 if TOKENIZER_FILE.fullmatch(name):
                     hub.download(repo, name, revision=found.name, cache_dir=cache)

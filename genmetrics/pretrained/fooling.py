@@ -11,7 +11,8 @@ import torch
 
 from genmetrics.errors import InputError
 from genmetrics.metrics.catalogue import needing_only
-from genmetrics.metrics.layers import Row, describe, measure_matrix, summarise
+from genmetrics.metrics.layer import Layer
+from genmetrics.metrics.values import Row, evaluate, summarise
 from genmetrics.pretrained import heldout
 from genmetrics.pretrained.blocks import OBJECTIVE, Heads, all_heads, blocks, product_eigenvalues
 from genmetrics.pretrained.edits import EDITS
@@ -26,15 +27,14 @@ from genmetrics.weights.matrices import load_weights
 EDITED = ("distilbert/distilgpt2", "EleutherAI/pythia-70m")
 EVERY_NTH_PASSAGE = 5
 RANDOM_DRAWS = 10  # one draw can rank a short series by luck
-RULES = "published", "peak"
 METRICS = needing_only("vectors", "shuffle")
-PRODUCT_METRICS = [name for name in needing_only() if name != "mp_softrank"]  # a product has no Marchenko-Pastur bulk
+PRODUCT_METRICS = [m for m in needing_only() if m.name != "mp_softrank"]  # a product has no Marchenko-Pastur bulk
 
 
 def product_metrics(layers: Sequence[Heads]) -> dict[str, float]:
     """The metrics of a model, with its heads' products in place of its matrices."""
     rows = [
-        describe(values, (heads.value.shape[2], len(values)), PRODUCT_METRICS, *RULES)
+        evaluate(Layer(values, (heads.value.shape[2], len(values))), PRODUCT_METRICS)
         for heads in layers
         for values in product_eigenvalues(heads).numpy()
     ]
@@ -70,7 +70,7 @@ def edit_rows(model: Any, examples: Sequence[heldout.Example]) -> Iterator[dict[
     def measured(name: str, values: np.ndarray) -> Row:
         if name in unedited and np.array_equal(values, unedited[name][0]):
             return unedited[name][1]
-        row = measure_matrix(values, None, METRICS, *RULES, "cpu")[0]
+        row = evaluate(Layer.of(values, with_vectors=True), METRICS)
         if name not in unedited:
             unedited[name] = values.copy(), row
         return row

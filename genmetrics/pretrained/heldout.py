@@ -5,6 +5,7 @@ Masks are drawn over the words of the text, not over tokens, so every model is a
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ PASSAGES, PASSAGE_WORDS = 100, 100
 MASKED_SHARE, SPAN_WORDS = 0.15, 3
 BATCH = 8
 MOST_UNKNOWN = 0.2  # of the tokens; a vocabulary for the right language leaves almost none
+KINDS = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM", "span": "AutoModelForSeq2SeqLM"}
 LOCAL = {"local_files_only": True, "trust_remote_code": False}  # code that comes with a model is never run
 
 
@@ -36,6 +38,7 @@ class Example:
     inputs: list[int]
     targets: list[int]  # IGNORED where nothing is scored
     more_inputs: dict[str, list[int]] = field(default_factory=dict)
+    whole: bool = False  # the targets spell all of the passage
 
 
 def passages(sentences: Sequence[str]) -> list[str]:
@@ -74,11 +77,18 @@ def _masked(text: str, characters: np.ndarray, tokenizer: Any, typed: bool) -> E
     return Example(inputs, targets, {"token_type_ids": encoded["token_type_ids"]} if typed else {})
 
 
+def _keeps(text: str, ids: list[int], tokenizer: Any) -> bool:
+    """Whether the text comes back from its tokens, but for white space and Unicode's variant forms."""
+    one, other = ("".join(unicodedata.normalize("NFKC", side).split()) for side in (text, tokenizer.decode(ids)))
+    return one == other
+
+
 def make_example(text: str, seed: int, objective: str, tokenizer: Any, config: Any) -> Example:
     if objective == "causal":
         ids = tokenizer(text, add_special_tokens=False)["input_ids"]
-        start = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
-        return Example([start, *ids[:-1]], ids)
+        first = tokenizer(text)["input_ids"][0]  # a start token, if the tokenizer adds one
+        usual = tokenizer.eos_token_id if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        return Example([usual if first == ids[0] else first, *ids[:-1]], ids, whole=_keeps(text, ids, tokenizer))
     characters = hidden_characters(text, SPAN_WORDS if objective == "span" else 1, seed)
     if objective == "masked":
         return _masked(text, characters, tokenizer, typed=getattr(config, "type_vocab_size", 0) > 1)
@@ -94,7 +104,7 @@ def make_example(text: str, seed: int, objective: str, tokenizer: Any, config: A
             sentinel = tokenizer.convert_tokens_to_ids(f"<extra_id_{spans}>")
             inputs, output, targets, spans = [*inputs, sentinel], [*output, sentinel], [*targets, IGNORED], spans + 1
         (output if hidden else inputs).append(token)
-        targets += [token] * int(hidden)
+        targets += [token] if hidden else []
     return Example(inputs, targets, {"decoder_input_ids": [config.decoder_start_token_id, *output[:-1]]})
 
 
@@ -148,9 +158,8 @@ def _quiet() -> Iterator[None]:
 def load_language_model(folder: Path, objective: str) -> Any:
     import transformers
 
-    kind = {"masked": "AutoModelForMaskedLM", "causal": "AutoModelForCausalLM", "span": "AutoModelForSeq2SeqLM"}
     try:
-        model, report = getattr(transformers, kind[objective]).from_pretrained(
+        model, report = getattr(transformers, KINDS[objective]).from_pretrained(
             folder, dtype=torch.float32, output_loading_info=True, **LOCAL
         )
     except (ValueError, OSError, RuntimeError, ImportError) as error:
@@ -203,17 +212,18 @@ def load_examples(folder: Path, objective: str, model: Any, texts: Sequence[str]
     return examples
 
 
-def scores(model: Any, examples: Sequence[Example], objective: str, texts: Sequence[str]) -> dict[str, Any]:
+def scores(model: Any, examples: Sequence[Example], texts: Sequence[str]) -> dict[str, Any]:
     nats, tokens = passage_losses(model, examples)
     if not math.isfinite(sum(nats)):
         raise UnscorableError("the model's outputs are not finite")
     found = {"loss": sum(nats) / sum(tokens), "passage_nats": nats, "passage_tokens": tokens}
-    return found | (per_byte(nats, [len(text.encode()) for text in texts]) if objective == "causal" else {})
+    whole = all(example.whole for example in examples)
+    return found | (per_byte(nats, [len(text.encode()) for text in texts]) if whole else {})
 
 
 @_quiet()
-def score_passages(source: str | Path, texts: Sequence[str]) -> tuple[str, list[float], list[int]]:
-    """The objective that a model's configuration implies, and the nats and scored tokens of each passage.
+def score_passages(source: str | Path, texts: Sequence[str]) -> dict[str, Any]:
+    """The `scores`, the `objective` that a model's configuration implies, and the `targets` that were scored.
 
     `source` is a Hub id, a folder, or the weights file of a folder.
     """
@@ -230,6 +240,8 @@ def score_passages(source: str | Path, texts: Sequence[str]) -> tuple[str, list[
             raise UnscorableError("it has no config.json of an architecture that transformers knows") from error
         masked = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(config, "is_decoder", False)
         objective = "span" if config.is_encoder_decoder else "masked" if masked else "causal"
+        if type(config) not in getattr(transformers, KINDS[objective])._model_mapping:
+            raise UnscorableError(f"a {config.model_type} model predicts no text")
         model = load_language_model(folder, objective)
-        found = scores(model, load_examples(folder, objective, model, texts), objective, texts)
-    return objective, found["passage_nats"], found["passage_tokens"]
+        examples = load_examples(folder, objective, model, texts)
+    return scores(model, examples, texts) | {"objective": objective, "targets": [one.targets for one in examples]}

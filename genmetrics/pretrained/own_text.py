@@ -39,7 +39,8 @@ def score_text(models: Mapping[str, Any], text: str | Path) -> pd.DataFrame:
 
     There is a row per model: its `objective`, the number of `passages`, and its `loss` in nats per scored token.
     `difference` is its total loss relative to the first model's (-0.1 is a tenth lower), with a 95% interval from `low`
-    to `high`. Causal models can be compared whatever their tokenizers. The `note` says why a value is missing.
+    to `high`. Causal models can be compared under any tokenizers that lose none of the text.
+    The `note` says why a value is missing.
     """
     if not (passages := cut_passages(read_text(Path(text).expanduser()))):
         raise InputError(f"{text} holds no text to score.")
@@ -53,17 +54,17 @@ def score_text(models: Mapping[str, Any], text: str | Path) -> pd.DataFrame:
         try:
             if not isinstance(source, str | os.PathLike):
                 raise UnscorableError("it is not a folder or a Hub id")
-            objective, nats, tokens = score_passages(os.fspath(source), passages)
-            if not math.isfinite(sum(nats)):
-                raise UnscorableError("its loss is NaN or infinite")
+            found = score_passages(os.fspath(source), passages)
         except UnscorableError as error:
             row["note"] = f"it cannot be scored as a language model ({error})"
             continue
-        row |= {"objective": objective, "loss": sum(nats) / sum(tokens)}
+        row |= {"objective": found["objective"], "loss": found["loss"]}
         if number == 0:
-            first = objective, nats, tokens
-        elif first and objective == first[0] and (objective == "causal" or tokens == first[2]):
-            row |= _against(np.array(first[1]), np.array(nats))
+            first = found
+        elif first and (first["targets"] == found["targets"] or "bits_per_byte" in first.keys() & found.keys()):
+            row |= _against(np.array(first["passage_nats"]), np.array(found["passage_nats"]))
+        elif first and first["objective"] == found["objective"] == "causal":
+            row["note"] = "its tokenizer or the first model's loses some of the text, so the losses cannot be compared"
         elif first:
             row["note"] = "its loss and the first model's are over different tokens, and cannot be compared"
     columns = ["objective", "passages", "loss", "difference", "low", "high", "note"]

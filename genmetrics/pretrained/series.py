@@ -1,9 +1,9 @@
 """The list of pretrained series, and their stored measurements as tables.
 
 pretrained/series.csv           a row per series and model, in the order of assumed quality
-pretrained/models/ID.json       the model's revision, metrics and losses; written last
-pretrained/models/ID.csv.gz     a row per matrix
-pretrained/models/ID.npz        eigenvalues
+pretrained/models/ID.json       the model's revision, metrics and losses, and the NAME of its tables; written last
+pretrained/models/NAME.csv.gz   a row per matrix
+pretrained/models/NAME.npz      eigenvalues
 pretrained/edits.csv            from `genmetrics fool`: a row per model, edit and strength
 pretrained/products.csv         and two rows per model, for its heads' products
 """
@@ -19,11 +19,14 @@ from typing import Any
 import pandas as pd
 
 from genmetrics.errors import InputError, choose, unknown
-from genmetrics.metrics.own import Extra, apply_extra
+from genmetrics.metrics.own import Extra
 from genmetrics.runs.eigenvalue_files import read_spectra
+from genmetrics.runs.filling import fill
 from genmetrics.system.files import digest
 from genmetrics.system.locations import data_file
-from genmetrics.tables.reading import column_key, read_cells, to_numbers
+from genmetrics.tables.names import column_key
+from genmetrics.tables.numbers import to_numbers
+from genmetrics.tables.reading import read_cells
 from genmetrics.weights.roles import block_of, roles_of
 
 SURVEY_VERSION = 2  # raise it when a change alters what is measured from the same files
@@ -108,12 +111,17 @@ def _folder(folder: str | Path | None) -> Path:
     return found
 
 
+def table_files(file: Path, record: dict[str, Any]) -> list[Path]:
+    return [file.with_name(record.get("tables", file.stem) + suffix) for suffix in (".csv.gz", ".npz")]
+
+
 def _read_layers(file: Path) -> pd.DataFrame:
-    layers = pd.read_csv(file.with_suffix(".csv.gz"), converters={"layer": str})
+    table, spectra = table_files(file, read_record(file))
+    layers = pd.read_csv(table, converters={"layer": str})
     return layers.assign(
         role=layers["layer"].map(roles_of(layers["layer"])),
         block=layers["layer"].map(block_of).astype("Int64"),
-        eigenvalues=read_spectra(file.with_suffix(".npz"))["eigenvalues"],
+        eigenvalues=read_spectra(spectra)["eigenvalues"],
     )
 
 
@@ -140,16 +148,27 @@ def load_pretrained(folder: str | Path | None = None, extra: Extra | None = None
     records = [read_record(files[hub_id]) for hub_id in series["hub_id"]]
     sizes = next((record["passage_bytes"] for record in records if "passage_bytes" in record), None)
     for record, objective in zip(records, series["objective"], strict=True):
-        if sizes and objective == "causal" and "passage_nats" in record and "passage_bytes" not in record:
+        if (
+            sizes
+            and objective == "causal"
+            and "passage_nats" in record
+            and record["survey_version"] == 1
+            and "passage_bytes" not in record
+        ):
             record |= per_byte(record["passage_nats"], sizes)  # format 1 lacks the sizes, which are the text's
     series["order"] = series.groupby("series").cumcount()
     series["measured"] = [bool(record) for record in records]
     measured = pd.DataFrame([record | record.get("metrics", {}) for record in records])
-    table = series.join(measured.drop(columns=["hub_id", "objective", "metrics"], errors="ignore").infer_objects())
+    table = series.join(
+        measured.drop(columns=["hub_id", "objective", "metrics", "tables"], errors="ignore").infer_objects()
+    )
     table = table.reindex(columns=table.columns.union(["loss", "bits_per_byte"], sort=False))
     identities = [[record[key] for key in ("hub_id", "revision", "survey_version")] for record in records if record]
     table.attrs |= {"study": "pretrained", "data_hash": digest(identities)}
-    return apply_extra(table, load_pretrained_layers(folder), ["hub_id"], extra) if extra else table
+    if not any(records):
+        return table
+    revisions = table[["hub_id", "revision"]].drop_duplicates()
+    return fill(table, list(revisions), lambda _: revisions.merge(load_pretrained_layers(folder)), extra, [found])
 
 
 def load_fooling(folder: str | Path | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:

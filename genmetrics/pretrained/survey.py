@@ -14,8 +14,8 @@ import pandas as pd
 import genmetrics
 from genmetrics.analysis.analyze import analyze
 from genmetrics.analysis.variants import fit_variants
-from genmetrics.errors import InputError, require
-from genmetrics.metrics.layers import join_notes
+from genmetrics.errors import InputError, joined, require, some
+from genmetrics.metrics.values import join_notes
 from genmetrics.pretrained.folders import fetched, local_revision
 from genmetrics.pretrained.series import (
     SURVEY_VERSION,
@@ -24,9 +24,10 @@ from genmetrics.pretrained.series import (
     read_series,
     record_files,
     select_series,
+    table_files,
 )
 from genmetrics.runs.eigenvalue_files import write_spectra
-from genmetrics.system.files import write_bytes, write_json, write_table
+from genmetrics.system.files import digest, write_bytes, write_json, write_table
 from genmetrics.system.locations import data_file, results_folder
 from genmetrics.translation.corpora import newstest2014
 from genmetrics.weights import hub
@@ -57,12 +58,14 @@ def _run_model(folder: Path, objective: str, text: list[str]) -> tuple[dict[str,
         model = heldout.load_language_model(folder, objective)
     except heldout.UnscorableError as error:
         return {}, math.nan, dict.fromkeys(["loss", "path_norm"], str(error))
-    inputs = dict.fromkeys(["input_ids"] + ["decoder_input_ids"] * (objective == "span"), torch.tensor([[1]]))
+    inputs = dict.fromkeys(
+        ["input_ids", "decoder_input_ids"] if objective == "span" else ["input_ids"], torch.tensor([[1]])
+    )
     norm, trouble = path_norm_or_reason(model, inputs, heldout.model_logits)
     notes, texts = {"path_norm": trouble} if trouble else {}, heldout.passages(text)
     try:
         examples = heldout.load_examples(folder, objective, model, texts)
-        return heldout.scores(model, examples, objective, texts), norm, notes
+        return heldout.scores(model, examples, texts), norm, notes
     except heldout.UnscorableError as error:
         return {}, norm, notes | {"loss": str(error)}
 
@@ -74,9 +77,7 @@ def _measure(hub_id: str, revision: str, objective: str, text: list[str], file: 
         analysis = analyze(folder, metrics="all", exclude=heads, progress=True)
     variants, variant_notes = fit_variants(analysis)
     metrics = analysis.summary.to_dict() | {"path_norm": norm} | variants
-    write_table(file.with_suffix(".csv.gz"), analysis.layers)
-    write_spectra(file.with_suffix(".npz"), analysis.layers, {0: np.concatenate(list(analysis.spectra.values()))})
-    libraries = ["numpy"] + ["torch", "transformers"] * bool(objective)
+    libraries = ["numpy", "torch", "transformers"] if objective else ["numpy"]
     record = {
         "hub_id": hub_id,
         "revision": revision or folder.name,
@@ -89,10 +90,17 @@ def _measure(hub_id: str, revision: str, objective: str, text: list[str], file: 
         "parameters": int((analysis.layers["rows"] * analysis.layers["columns"]).sum()),
         "matrices": len(analysis.layers),
         "heads_left_out": heads,
-        "note": "; ".join(filter(None, [analysis.note, join_notes(notes | variant_notes)])),
+        "note": joined(analysis.note, join_notes(notes | variant_notes)),
         "metrics": {name: float(value) if math.isfinite(value) else None for name, value in metrics.items()},
     }
+    # The tables get new names, so that the record alone switches from the old result to the new.
+    record["tables"] = f"{file.stem}.{digest([record, losses])}"
+    old, (table, spectra) = table_files(file, read_record(file)), table_files(file, record)
+    write_table(table, analysis.layers)
+    write_spectra(spectra, analysis.layers, {0: np.concatenate(list(analysis.spectra.values()))})
     write_json(file, record | losses)
+    for path in set(old) - {table, spectra}:
+        path.unlink(missing_ok=True)
 
 
 def _is_current(record: dict[str, Any], revision: str, objective: str) -> bool:
@@ -104,7 +112,7 @@ def _is_current(record: dict[str, Any], revision: str, objective: str) -> bool:
     )
 
 
-def _keep_listing(store: Path, series: pd.DataFrame) -> None:
+def _keep_listing(store: Path, series: pd.DataFrame, report: Callable[[str], None]) -> None:
     """Add these series to those that the folder already lists."""
     listing = store / "series.csv"
     if listing.exists():
@@ -112,6 +120,8 @@ def _keep_listing(store: Path, series: pd.DataFrame) -> None:
         same = known["series"].isin(series["series"])
         if known[same].reset_index(drop=True).equals(series.reset_index(drop=True)):
             return
+        for name, gone in known[same & ~known["hub_id"].isin(series["hub_id"])].groupby("series")["hub_id"]:
+            report(f"The series {name} no longer lists {some(gone)}; list them again to get their stored results back.")
         series = pd.concat([known[~same], series])
     write_bytes(listing, series.to_csv(index=False, float_format="%.15g", lineterminator="\n").encode())
 
@@ -131,7 +141,7 @@ def survey(
     if (todo["objective"] != "").any():
         require("survey", "Scoring pretrained models", "torch", "transformers")
         text = newstest2014().target
-    _keep_listing(store, series)
+    _keep_listing(store, series, report)
     if scratch := folder / "work" if free_disk else None:
         scratch.mkdir(exist_ok=True)
     left = set(todo["hub_id"])

@@ -8,16 +8,16 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError, unknown
-from genmetrics.metrics.own import Extra, apply_extra
+from genmetrics.metrics.own import Extra
+from genmetrics.runs import format_1, records
 from genmetrics.runs.eigenvalue_files import read_spectra
-from genmetrics.runs.pool import OPTIONAL_SETTINGS, Pool, blown_up, read_manifest, read_rows
+from genmetrics.runs.filling import fill
+from genmetrics.runs.pool import Pool, read_manifest, read_rows, source_of
 from genmetrics.system.files import digest
 from genmetrics.system.locations import data_folders, results_folder
-from genmetrics.translation.studies.manifests import source_of
 
 Studies = str | Path | Iterable[str | Path]
 
@@ -41,7 +41,7 @@ def _manifests(study: str | Path) -> list[Path]:
     if name in known and not (path.is_file() and _is_another_files(known[name], path)):
         return [known[name]]
     if path.is_dir():
-        raise InputError(f"The folder {path} holds no study; give the folder that `study run` had as --out.")
+        raise InputError(f"The folder {path} holds no study; give the folder that `track` or `study run` had as --out.")
     if path.is_file() or any((folder / "studies" / f"{name}.yml").exists() for folder in folders):
         raise InputError(f"The study {name} has no results here; run it, or give the folder that it had as --out.")
     raise unknown("study or folder", name, sorted(known))
@@ -56,10 +56,26 @@ def study_names(studies: Studies) -> list[str | Path]:
 def progress(studies: Studies) -> tuple[int, int]:
     """How many runs are stored, and how many there are in all. A study without results gives two zeros."""
     try:
+        if found := _records(studies):
+            return (len({one["run"] for one in found.values()}),) * 2
         stored, planned = _stored_runs(studies)
     except InputError:
         return 0, 0
     return len(stored), planned
+
+
+def _records(studies: Studies) -> dict[Path, records.Record]:
+    """What `record` and `track` stored in these folders, or in the book's folders of these names."""
+    places = [[Path(name).expanduser(), *(folder / name for folder in data_folders())] for name in study_names(studies)]
+    folders = [next((one.resolve() / "records" for one in some if (one / "records").is_dir()), None) for some in places]
+    if any(folders) and not all(folders):
+        raise InputError("Recorded runs and the runs of a study file cannot be loaded as one table.")
+    found = {path: one for folder in filter(None, folders) for path, one in records.read_records(folder).items()}
+    homes: dict[str, Path] = {}
+    for path, one in found.items():
+        if homes.setdefault(one["run"], path.parent) != path.parent:
+            raise InputError(f"Two of these folders have a run called {one['run']!r}; load them one by one.")
+    return found
 
 
 def _stored_runs(studies: Studies) -> tuple[dict[str, Pool], int]:
@@ -77,10 +93,17 @@ def _stored_runs(studies: Studies) -> tuple[dict[str, Pool], int]:
     return stored, len({key for key, _ in listed})
 
 
+def _spectra(files: Iterable[tuple[str, Path]], clock: str) -> pd.DataFrame:
+    tables = [read_spectra(path).rename(columns={"epoch": clock}).assign(run=run) for run, path in files]
+    table = pd.concat([table for table in tables if len(table)] or tables, ignore_index=True)
+    return table[["run", *table.columns[:-1]]]
+
+
 def load_spectra(study: Studies) -> pd.DataFrame:
-    """A row per run, stored epoch and matrix, with its ascending `eigenvalues` as an array."""
-    tables = {key: read_spectra(pool.spectra(key)) for key, pool in _stored_runs(study)[0].items()}
-    return pd.concat(tables, names=["run"]).reset_index(level=0).reset_index(drop=True)
+    """A row per run, stored epoch (or step, for recorded runs) and matrix, with its ascending `eigenvalues`."""
+    if found := _records(study := study_names(study)):
+        return _spectra(((one["run"], path) for path, one in found.items()), "step")
+    return _spectra(((key, pool.spectra(key)) for key, pool in _stored_runs(study)[0].items()), "epoch")
 
 
 def _read_together(paths: list[Path]) -> pd.DataFrame:
@@ -95,43 +118,24 @@ def _read_together(paths: list[Path]) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True).copy()
 
 
-def _with_derived(rows: pd.DataFrame) -> pd.DataFrame:
-    """The gap, and the shifted sets under names that are the same for every corpus."""
-    derived = {"gap": rows["train_bleu"] - rows["test_bleu"]}
-    for column in ("other_loss", "shifted_loss", "shifted_bleu", "shifted_chrf"):
-        role, score = column.split("_")
-        derived[column] = pd.Series(np.nan, index=rows.index)
-        for name in rows[f"{role}_set"].dropna().unique():
-            derived[column] = derived[column].mask(rows[f"{role}_set"] == name, rows[f"{name}_{score}"])
-    return pd.concat([rows, pd.DataFrame(derived)], axis=1)
-
-
 def load_study(study: Studies, extra: Extra | None = None) -> pd.DataFrame:
-    """A row per finished run and epoch. `study` is a name, a folder of results, or a list of those.
+    """A row per run and epoch or step. `study` is a name, a folder of results, or a list of those.
 
-    `extra` maps new column names to functions of one matrix's ascending eigenvalues, or names a Python file of such
-    functions. One that has a parameter `role` or `shape` gets the matrix's. Each is averaged over the matrices where
-    it is not NaN, at the epochs that the new column `eigenvalues_stored` marks. `attrs["planned_runs"]` counts
-    unfinished runs too.
+    `attrs` lists the `settings` and the `scores` among the columns, and `attrs["planned_runs"]` counts unfinished runs
+    too. A metric that is newer than the runs is filled in where eigenvalues are stored, if they are enough for it.
+
+    `extra` adds your own metrics, as for `analyze`. Each is averaged over the matrices where it is not NaN, in the rows
+    that the new column `eigenvalues_stored` marks. One that needs the matrix has values only where it was recorded.
     """
-    study = study_names(study)
-    stored, planned = _stored_runs(study)
-    rows = _read_together([pool.rows(key) for key, pool in stored.items()])
-    for column in ("measure_version", "protocol_version"):
-        if len(versions := sorted(rows[column].unique())) > 1:
-            raise InputError(
-                f"These runs mix {column} {' and '.join(map(str, versions))}, whose numbers cannot be compared; "
-                "run each study again to redo the older ones."
-            )
-    rows = rows.assign(**{name: rows.get(name, default) for name, default in OPTIONAL_SETTINGS.items()})
-    rows = _with_derived(rows.fillna({"note": "", **OPTIONAL_SETTINGS}))
-    wrecked = (rows["epoch"] > 0) & blown_up(rows[["batch_loss", "train_loss"]].max(axis=1), rows["vocabulary"])
-    rows["status"] = rows["status"].mask(rows["run"].isin(rows["run"][wrecked]), "diverged")
-    if extra:
-        rows = apply_extra(rows, load_spectra(study), ["run", "epoch"], extra)
-    rows.attrs |= {
-        "planned_runs": planned,
-        "study": " ".join(Path(name).name for name in study),
-        "data_hash": digest([sorted(stored), int(rows["measure_version"].iloc[0])]),
-    }
-    return rows
+    if found := _records(study := study_names(study)):
+        rows, files = records.as_table(list(found.values())), [(one["run"], path) for path, one in found.items()]
+        planned, content, folders = rows["run"].nunique(), digest(rows.to_csv()), set()
+    else:
+        stored, planned = _stored_runs(study)
+        rows = format_1.as_table(_read_together([pool.rows(key) for key, pool in stored.items()]))
+        files = [(key, pool.spectra(key)) for key, pool in stored.items()]
+        folders = {pool.folder for pool in stored.values()}
+        content = digest([sorted(stored), int(rows["measure_version"].iloc[0])])
+    rows.attrs |= {"planned_runs": planned, "study": " ".join(Path(name).name for name in study), "data_hash": content}
+    clock = rows.attrs["clock"]
+    return fill(rows, ["run", clock], lambda runs: _spectra([f for f in files if f[0] in runs], clock), extra, folders)

@@ -1,45 +1,28 @@
-"""A folder of results. Its studies share one pool of runs, each stored under a key that says what it is.
+"""The folder that study files write to. Its studies share one pool of runs, each under a key that says what it is.
 
 studies/NAME.json     the keys of a study's runs, and the file that they came from
 runs/KEY.csv.gz       a row per epoch; written last, so it marks a finished run
 runs/KEY.npz          eigenvalues
 corpora/NAME-HASH/    tokenizers and counts
 weights/KEY/          weights, if the study keeps them
-earlier/              lists of runs that were replaced without knowing their file
 work/                 checkpoints, locks and encoded corpora; safe to delete while nothing runs
 """
 
 import json
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError
 from genmetrics.runs.eigenvalue_files import read_spectra
-from genmetrics.system.files import digest
+from genmetrics.runs.format_1 import TEXT_COLUMNS
 
 FORMAT = 1  # of the files in this folder
 PROTOCOL_VERSION = 1  # raise it when a change alters the weights that a run reaches
 MEASURE_VERSION = 1  # raise it when a change alters what is measured from the same weights
 FINAL_EPOCHS = 3
-TEXT_COLUMNS = ("run", "corpus", "status", "note", "shifted_set", "other_set", "data_hash", "tokenizer_hash")
-# A run's key covers these only where they differ from these values, and a stored run may lack their columns.
-OPTIONAL_SETTINGS = {"weight_decay": 0.0, "init_scale": 1.0, "optimizer": "adam"}
-
-
-def run_key(settings: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
-    named = {name: value for name, value in settings.items() if (name, value) not in OPTIONAL_SETTINGS.items()}
-    return f"{settings['corpus']}-{digest([named, corpus['data_hash'], corpus['tokenizer_hash'], PROTOCOL_VERSION])}"
-
-
-def blown_up(loss: Any, vocabulary: Any) -> Any:
-    """Whether a mean loss is not a number, or is ten times that of a uniform guess."""
-    return ~np.less(loss, 10 * np.log(vocabulary))
 
 
 def read_rows(path: Path) -> pd.DataFrame:
@@ -101,3 +84,10 @@ def read_manifest(path: Path) -> list[str]:
             f"{path} is not the list of a study's runs; restore it, or delete it and run the study again."
         ) from error
     raise InputError(f"{path} is in format {manifest['format']}, which needs a newer genmetrics.")
+
+
+def source_of(manifest: Path) -> Path | None:
+    """The study file that a list came from, where that is known. The book's lie beside their lists, which name none."""
+    named = json.loads(manifest.read_bytes()).get("file")
+    beside = (file for suffix in (".yml", ".yaml") if (file := manifest.with_suffix(suffix)).is_file())
+    return (manifest.parent.parent / str(named)).resolve() if named else next(beside, None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from genmetrics.spectra import exponential, truncated
 from genmetrics.spectra.eigenvalues import significant
-from genmetrics.spectra.tails import FLAT, Tails, least_distance, peak_candidates
+from genmetrics.spectra.tails import FLAT, Tails, least_distance, peak_candidates, peak_edge
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def _candidates(values: np.ndarray, family: str, xmin: str | float, convention: 
     distinct = np.unique(values)
     if xmin == "search":
         lower = distinct[:-1]
+    elif xmin == "up to the peak":  # AlphaPruning's rule
+        lower = distinct[:-1][distinct[:-1] <= 1.5 * 10 ** peak_edge(values)]
     elif xmin == "peak":
         lower = peak_candidates(values)
     else:

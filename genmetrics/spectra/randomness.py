@@ -37,12 +37,16 @@ def entropy(shares: np.ndarray) -> np.ndarray:
     return -(shares * np.log(np.where(shares > 0, shares, 1))).sum(-1)
 
 
-def shuffle_distance(matrix: np.ndarray, eigenvalues: np.ndarray, device: str = "cpu") -> float:
-    """Jensen-Shannon distance from the spectrum of the shuffled matrix. Each matrix starts from the same seed."""
+def shuffled_eigenvalues(matrix: np.ndarray, device: str = "cpu") -> np.ndarray:
+    """Those of the matrix with its entries shuffled. Each matrix starts from the same seed."""
     entries = matrix.flatten()
     np.random.default_rng(0).shuffle(entries)
-    shuffled, _ = decompose(entries.reshape(matrix.shape), device=device)
-    p, q = eigenvalues / eigenvalues.sum(), shuffled / shuffled.sum()
+    return decompose(entries.reshape(matrix.shape), device=device)[0]
+
+
+def spectral_distance(one: np.ndarray, other: np.ndarray) -> float:
+    """The Jensen-Shannon distance between two spectra's shares."""
+    p, q = one / one.sum(), other / other.sum()
     return math.sqrt(max(0.0, float(entropy((p + q) / 2) - (entropy(p) + entropy(q)) / 2)))
 
 

@@ -41,11 +41,15 @@ def parts(candidates: np.ndarray, width: int) -> list[np.ndarray]:
     return [candidates[at : at + step] for at in range(0, len(candidates), step)]
 
 
+def peak_edge(values: np.ndarray) -> float:
+    """log₁₀ of the left edge of the fullest of 100 logarithmic bins."""
+    counts, edges = np.histogram(np.log10(values), bins=100)
+    return edges[counts.argmax()]
+
+
 def peak_candidates(values: np.ndarray) -> np.ndarray:
-    """The "fix-finger" rule: the values within 5% of the left edge of the fullest of 100 logarithmic bins."""
-    logs = np.log10(values)
-    counts, edges = np.histogram(logs, bins=100)
-    edge = edges[counts.argmax()]
+    """The "fix-finger" rule: the values within 5% of the peak's edge."""
+    logs, edge = np.log10(values), peak_edge(values)
     window = np.unique(values[(values >= 0.95 * 10**edge) & (values <= 1.05 * 10**edge)])[:-1]
     return window if len(window) else values[[np.abs(logs - edge).argmin()]]
 

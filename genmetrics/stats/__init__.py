@@ -1,25 +1,13 @@
 """From a table of runs or models to correlations, intervals and regrets. Each function takes and gives plain tables."""
 
 from genmetrics.stats.bootstrap import Estimate, mean, summary
-from genmetrics.stats.correlate import in_groups, rank_metrics
+from genmetrics.stats.correlate import in_groups, picks, rank_metrics
+from genmetrics.stats.grids import around_peak, at_equal_steps, family, normalised, under_rule, untrained
 from genmetrics.stats.results import read_results
 from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
 from genmetrics.stats.series import in_series
 from genmetrics.stats.signed import correlations, oriented, pooled
-from genmetrics.stats.slices import (
-    around_peak,
-    at_equal_steps,
-    between_twins,
-    family,
-    final_values,
-    in_slices,
-    in_time,
-    normalised,
-    others,
-    trained,
-    under_rule,
-    untrained,
-)
+from genmetrics.stats.slices import between_twins, final_values, in_slices, in_time, others, trained
 from genmetrics.stats.trends import optima, simpson_test
 
 __all__ = [
@@ -40,6 +28,7 @@ __all__ = [
     "optima",
     "oriented",
     "others",
+    "picks",
     "pooled",
     "rank_metrics",
     "read_results",

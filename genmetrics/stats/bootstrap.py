@@ -16,7 +16,7 @@ from genmetrics.stats.columns import listed
 
 DRAWS = 2000
 FEWEST_LEVELS = 3
-UNLIMITED = (-math.inf, math.inf)
+UNLIMITED, CORRELATION = (-math.inf, math.inf), (-1, 1)
 Limits = tuple[float, float]
 
 
@@ -85,7 +85,7 @@ def as_table(found: Mapping[str, Estimate]) -> pd.DataFrame:
     return pd.DataFrame(map(vars, found.values()), pd.Index(found, name="metric"), ["value", "low", "high", "n"])
 
 
-def summary(table: pd.DataFrame, clusters: Sequence[str], limits: Limits = (-1, 1)) -> pd.DataFrame:
+def summary(table: pd.DataFrame, clusters: Sequence[str], limits: Limits = CORRELATION) -> pd.DataFrame:
     """`mean` of each column, as a row of `value`, `low`, `high` and `n`, the highest first.
 
     The default `limits` are a correlation's.

@@ -5,13 +5,8 @@ from collections.abc import Iterable
 import pandas as pd
 
 from genmetrics.errors import InputError, unknown
-from genmetrics.metrics.catalogue import lookup
-from genmetrics.metrics.directions import predictor_directions, score_directions
-
-SETTINGS = (
-    "corpus", "samples", "lr_factor", "width", "depth", "dropout", "seed", "weight_decay", "init_scale", "optimizer",
-    "epochs", "head_size", "batch_tokens", "warmup", "label_smoothing", "vocabulary", "precision",
-)  # fmt: skip
+from genmetrics.metrics.directions import direction, mentions_score
+from genmetrics.runs.columns import KNOWN_SETTINGS
 
 
 def listed(names: str | Iterable[str]) -> list[str]:
@@ -35,21 +30,23 @@ def numbers(table: pd.DataFrame, names: str | Iterable[str]) -> pd.DataFrame:
         raise InputError(f"The column {text!r} holds text, which cannot be ranked.") from error
 
 
-def _sign(what: str, name: str, lower: set[bool]) -> int:
-    if len(lower) > 1:
-        raise InputError(f"The {what} {name!r} could be better either way; end its name with ↑ or ↓ to say which.")
-    return -1 if True in lower else 1
+def _either_way(what: str, name: str) -> InputError:
+    return InputError(f"The {what} {name!r} could be better either way; end its name with ↑ or ↓ to say which.")
 
 
-def metric_sign(name: str) -> int:
-    """1 where larger is meant to be better."""
-    if metric := lookup(name):
-        return 1 if metric.larger_is_better else -1
-    return 1 if name in SETTINGS else _sign("column", name, predictor_directions(name))
+def metric_sign(name: str, table: pd.DataFrame) -> int:
+    """1 where larger is meant to be better. A column that is no setting and no score is a metric: smaller is better."""
+    if name in table.attrs.get("settings", KNOWN_SETTINGS) or name in table.attrs.get("predictors", ()):
+        return 1
+    if not direction(name) and (mentions_score(name) or name in table.attrs.get("scores", ())):
+        raise _either_way("column", name)
+    return direction(name) or -1
 
 
 def target_sign(target: str) -> int:
-    return _sign("target", target, score_directions(target))
+    if not (sign := 1 if target in KNOWN_SETTINGS else direction(target)):
+        raise _either_way("target", target)
+    return sign
 
 
 def one_row_each(table: pd.DataFrame, keys: Iterable[str] = ("run",)) -> pd.DataFrame:

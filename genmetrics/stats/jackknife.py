@@ -1,4 +1,4 @@
-"""A rank correlation over the rows of several runs: its 95% interval, and its value inside each run."""
+"""The 95% interval of a rank correlation over the rows of any runs, by leaving each run out in turn."""
 
 import math
 
@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from genmetrics.stats.weighted import FEWEST_ROWS, weighted_correlation
+from genmetrics.stats.signed import kendall
+from genmetrics.stats.weighted import weighted_correlation
 
 FEWEST_RUNS = 5  # four fall into a perfect order, or its reverse, one time in twelve
 FEWEST_FOLDS = 10
 WEIGHTS = 2_000_000  # folds times rows; past this the jackknife leaves out several runs at a time
-PAIRWISE = 200  # the longest run for which Kendall's τ is quicker from all pairs
 
 
 def _effective_rows(x: np.ndarray, y: np.ndarray, runs: np.ndarray) -> float:
@@ -37,7 +37,8 @@ def correlation_interval(x: np.ndarray, y: np.ndarray, runs: np.ndarray, method:
     count = int(runs.max(initial=-1)) + 1
     folds = min(count, max(FEWEST_FOLDS, WEIGHTS // len(x))) if count >= FEWEST_RUNS else 0
     fold = np.random.default_rng(0).permutation(count)[runs] % max(folds, 1)
-    found = weighted_correlation(x, y, fold != np.arange(-1, folds)[:, None], method)
+    kept = fold != np.arange(-1, folds)[:, None]
+    found = weighted_correlation(x, y, kept) if method == "spearman" else np.array([kendall(x[k], y[k]) for k in kept])
     value = float(found[0])
     if not folds or np.isnan(found).any() or (n := _effective_rows(x, y, runs)) <= 4:
         return value, math.nan, math.nan
@@ -49,28 +50,3 @@ def correlation_interval(x: np.ndarray, y: np.ndarray, runs: np.ndarray, method:
         low, high = math.tanh(math.atanh(value) - reach), math.tanh(math.atanh(value) + reach)
     doubted = value * (1 - 4 / count)
     return value, min(low, doubted), max(high, doubted)
-
-
-def _each_row(x: np.ndarray, y: np.ndarray, method: str) -> np.ndarray:
-    size = x.shape[1]
-    if method == "kendall" and size > PAIRWISE:
-        return np.concatenate(
-            [weighted_correlation(a, b, np.ones((1, size)), method) for a, b in zip(x, y, strict=True)]
-        )
-    a, b = (pd.DataFrame(values).rank(axis=1).to_numpy() - (size + 1) / 2 for values in (x, y))
-    signs = ([np.sign(ranks[:, lag:] - ranks[:, :-lag]) for ranks in (a, b)] for lag in range(1, size))
-    sums = np.zeros((3, len(x)))
-    for u, v in signs if method == "kendall" else [[a, b]]:
-        sums += [np.vecdot(u, v), np.vecdot(u, u), np.vecdot(v, v)]
-    with np.errstate(invalid="ignore"):
-        return sums[0] / np.sqrt(sums[1] * sums[2])
-
-
-def each_run(x: np.ndarray, y: np.ndarray, runs: np.ndarray, method: str) -> pd.Series:
-    """Each run's own correlation. It is NaN for a run of under three rows, or in which a side is constant."""
-    order, sizes = np.argsort(runs, kind="stable"), np.bincount(runs)
-    starts, found = sizes.cumsum() - sizes, np.full(len(sizes), np.nan)
-    for size in np.unique(sizes[sizes >= FEWEST_ROWS]):
-        rows = order[starts[sizes == size, None] + np.arange(size)]
-        found[sizes == size] = _each_row(x[rows], y[rows], method)
-    return pd.Series(found)

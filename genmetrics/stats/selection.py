@@ -5,24 +5,29 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from genmetrics.stats.columns import SETTINGS, listed, one_row_each, target_sign
-from genmetrics.stats.signed import correlations, goodness, oriented
-from genmetrics.stats.slices import in_slices, others, same_epochs
+from genmetrics.runs.columns import clock_of, settings_of
+from genmetrics.stats.columns import listed, one_row_each, target_sign
+from genmetrics.stats.signed import correlations, goodness, grouping, lost_by_choosing, oriented
+from genmetrics.stats.slices import Settings, held_fixed, in_slices, others, same_epochs
 
 
-def regret(table: pd.DataFrame, metrics: Sequence[str], target: str, among: str) -> pd.DataFrame:
+def regret(
+    table: pd.DataFrame, metrics: Sequence[str], target: str, among: str, *, settings: Settings = None
+) -> pd.DataFrame:
     """A row per group and a column per metric: the target lost by taking the row that the metric ranks first.
 
-    The choice is `among` the values of a setting, all else equal; of "epoch", within each run; or of "model", within
-    each series. On a tie the losses are averaged.
+    The choice is `among` the values of a setting, all else equal; of "epoch" or "step", within each run; of "run",
+    among all the rows; or of "model", within each series. On a tie the losses are averaged.
     """
-    by = {"epoch": ["run", *SETTINGS], "model": ["series"]}.get(among) or others(among)
-    table = same_epochs(one_row_each(table, ["run", "epoch"] if among == "epoch" else ["run"]), metrics)
-    groups, quality = [table[name] for name in by], goodness(table, target)
-    lost, scores = quality.groupby(groups).transform("max") - quality, oriented(table, metrics)
-    chosen = scores == scores.groupby(groups).transform("max")
-    regrets = chosen.where(chosen).astype(float).mul(lost, axis=0).groupby(groups).mean()
-    return regrets[quality.groupby(groups).count() > 1]
+    if among in ("epoch", "step"):
+        table, by = one_row_each(table, ["run", clock_of(table)]), ["run", *settings_of(table, settings)]
+    else:
+        table = one_row_each(table)
+        by = ["series"] if among == "model" else [] if among == "run" else held_fixed(table, among, settings)
+    table = same_epochs(table.assign(slice=0), metrics)
+    codes, groups = grouping(table, by or ["slice"])
+    lost = lost_by_choosing(oriented(table, metrics), goodness(table, target), codes)
+    return lost.set_axis(groups[lost.index])
 
 
 def granulated_kendall(
@@ -36,7 +41,7 @@ def granulated_kendall(
 
 def seed_noise(final: pd.DataFrame, target: str) -> float:
     """The standard deviation of the target between runs that differ only in their seed; NaN if there are none."""
-    return float(final.groupby(others("seed"))[target].var().mean() ** 0.5)
+    return float(final.groupby(others("seed", final))[target].var().mean() ** 0.5)
 
 
 def sign_errors(final: pd.DataFrame, metrics: Sequence[str], target: str, settings: Sequence[str]) -> pd.DataFrame:
@@ -46,7 +51,7 @@ def sign_errors(final: pd.DataFrame, metrics: Sequence[str], target: str, settin
     noise, tables = seed_noise(final, target), {}
     scored = oriented(final, metrics).assign(_quality=goodness(final, target))
     for setting in listed(settings):
-        fixed = [name for name in others(setting) if name != "seed"]
+        fixed = [name for name in others(setting, final) if name != "seed"]
         keys = final[[*fixed, setting]].reset_index()
         pairs = keys.merge(keys, on=fixed).query(f"{setting}_x < {setting}_y").reset_index(drop=True)
         change = scored.loc[pairs["index_y"]].reset_index(drop=True) - scored.loc[pairs["index_x"]].to_numpy()
@@ -60,8 +65,8 @@ def sign_errors(final: pd.DataFrame, metrics: Sequence[str], target: str, settin
 
 def seed_agreement(final: pd.DataFrame, target: str, setting: str) -> pd.Series:
     """How well one seed's target ranks another seed's, in each slice. No metric can be expected to do much better."""
-    final, keys = one_row_each(final), others("seed")
+    final, keys = one_row_each(final), others("seed", final)
     pairs = final[[*keys, "seed", target]].merge(final[[*keys, "seed", target]], on=keys, suffixes=("", "_other"))
     pairs = pairs[pairs["seed"] < pairs["seed_other"]]
     pairs = pairs.assign(rival=-target_sign(target) * pairs[f"{target}_other"])  # undeclared, so better when smaller
-    return correlations(pairs, ["rival"], target, [*others(setting), "seed_other"])["rival"]
+    return correlations(pairs, ["rival"], target, [*others(setting, final), "seed_other"])["rival"]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from genmetrics.stats.columns import columns_of
 from genmetrics.stats.signed import correlations
 
 GRID_SERIES = "Smaller BERT"  # a grid of widths and depths, not an ordered series
@@ -15,7 +16,9 @@ def in_series(pretrained: pd.DataFrame, metrics: Sequence[str], quality: str) ->
     `quality` is "order" (the place in its series), "loss", "bits_per_byte" or "published" (the publisher's score).
     """
     table = pretrained.assign(published=pretrained["score"].where(pretrained["higher_is_better"], -pretrained["score"]))
-    return correlations(table[table["measured"] & (table["series"] != GRID_SERIES)], metrics, quality, ["series"])
+    target = f"{quality}↑" if quality in ("order", "published") else quality
+    rows = table.assign(**{target: table[columns_of(table, quality)[0]]})
+    return correlations(rows[table["measured"] & (table["series"] != GRID_SERIES)], metrics, target, ["series"])
 
 
 def bert_grid(pretrained: pd.DataFrame) -> pd.DataFrame:

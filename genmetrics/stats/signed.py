@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError, choose
+from genmetrics.runs.columns import clock_of
 from genmetrics.stats.bootstrap import as_table, resample
 from genmetrics.stats.columns import columns_of, metric_sign, numbers, one_row_each, target_sign
 from genmetrics.stats.weighted import FEWEST_ROWS, weighted_correlation
+
+METHODS = ("spearman", "kendall")
 
 
 def oriented(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
@@ -18,33 +21,48 @@ def oriented(table: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     any other when smaller. A ↑ or ↓ in the name overrules that.
     """
     values = numbers(table, metrics)
-    return values * [metric_sign(str(name)) for name in values]
+    return values * [metric_sign(str(name), table) for name in values]
 
 
 def goodness(table: pd.DataFrame, target: str) -> pd.Series:
     return numbers(table, [target])[target] * target_sign(target)
 
 
-def _kendall(x: pd.DataFrame, y: pd.Series, groups: list[pd.Series]) -> pd.DataFrame:
-    """τ-b, from the signs of all pairs within each group."""
-    code, values = x.groupby(groups).ngroup().to_numpy(), np.column_stack([y, x])
-    found = []
-    for group in range(code.max(initial=-1) + 1):
-        part = values[code == group]
-        a, b = np.split(np.sign(part[:, None] - part), [1], axis=2)
-        ab, aa, bb = (np.nansum(product + 0 * a * b, axis=(0, 1)) for product in (a * b, a * a, b * b))
-        enough = (~np.isnan(part[:, :1] + part[:, 1:])).sum(0) >= FEWEST_ROWS
-        found.append(ab / np.sqrt(np.where(enough & (aa * bb > 0), aa * bb, np.nan)))
-    return pd.DataFrame(found, x.groupby(groups).size().index, x.columns, float)
+def kendall(x: np.ndarray, y: np.ndarray) -> float:
+    """τ-b. Pairs with a NaN are left out."""
+    from scipy.stats import kendalltau
+
+    usable = ~(np.isnan(x) | np.isnan(y))
+    return kendalltau(x[usable], y[usable], method="asymptotic").statistic if usable.sum() >= FEWEST_ROWS else np.nan
 
 
-def _spearman(x: pd.DataFrame, y: pd.Series, groups: list[pd.Series]) -> pd.DataFrame:
+def by_group(x: pd.DataFrame, y: pd.Series, codes: np.ndarray, method: str) -> pd.DataFrame:
+    """Each column's rank correlation with `y`, for each value of `codes`."""
+    if choose("method", method, METHODS) == "kendall":
+        columns, parts = x.to_numpy(float).T, y.groupby(codes).indices
+        found = {code: [kendall(one[rows], y.to_numpy()[rows]) for one in columns] for code, rows in parts.items()}
+        return pd.DataFrame.from_dict(found, "index", float, x.columns).sort_index()
     repeated = pd.DataFrame(dict.fromkeys(x, y), x.index)
     usable = x.notna() & repeated.notna()
-    middle = (usable.groupby(groups).transform("sum") + 1) / 2
-    a, b = (side.where(usable).groupby(groups).rank() - middle for side in (x, repeated))
-    ab, aa, bb = (product.groupby(groups).sum(min_count=FEWEST_ROWS) for product in (a * b, a * a, b * b))
+    middle = (usable.groupby(codes).transform("sum") + 1) / 2
+    a, b = (side.where(usable).groupby(codes).rank() - middle for side in (x, repeated))
+    ab, aa, bb = (product.groupby(codes).sum(min_count=FEWEST_ROWS) for product in (a * b, a * a, b * b))
     return ab / (aa * bb) ** 0.5
+
+
+def lost_by_choosing(scores: pd.DataFrame, quality: pd.Series, codes: np.ndarray) -> pd.DataFrame:
+    """In each group of several rows, the best quality less that of the row that scores highest. Ties are averaged."""
+    lost, scores = quality.groupby(codes).transform("max") - quality, scores.where(quality.notna(), axis=0)
+    chosen = scores == scores.groupby(codes).transform("max")
+    return (
+        chosen.where(chosen).astype(float).mul(lost, axis=0).groupby(codes).mean()[quality.groupby(codes).count() > 1]
+    )
+
+
+def grouping(table: pd.DataFrame, by: Sequence[str]) -> tuple[np.ndarray, pd.Index]:
+    """The number of each row's group, and the groups' values. A missing value is one of those."""
+    groups = table.groupby(columns_of(table, by), dropna=False)
+    return groups.ngroup().to_numpy(), groups.size().index
 
 
 def correlations(
@@ -52,15 +70,14 @@ def correlations(
 ) -> pd.DataFrame:
     """A row per group of `by` and a column per metric: its signed correlation with the target.
 
-    Positive means that the metric points the way that `oriented` takes it to. A target named like a gap, a loss, an
-    error or a perplexity is better when smaller, and any other when larger; a ↑ or ↓ in its name overrules that.
+    Positive means that the metric points the way that `oriented` takes it to. The target needs a name whose direction
+    is known, such as that of a loss or an accuracy, or one with a ↑ or ↓ in it.
     Missing values are left out, and a group needs three rows. `method` is "spearman" or "kendall".
     """
-    correlate = _kendall if choose("method", method, ["spearman", "kendall"]) == "kendall" else _spearman
-    table = table.reset_index(drop=True)
-    if not (groups := [table[name] for name in columns_of(table, by)]):
+    if not len(by):
         raise InputError("`by` names no column; for one correlation over all rows, use `pooled`.")
-    return correlate(oriented(table, metrics), goodness(table, target), groups).dropna(how="all")
+    codes, groups = grouping(table := table.reset_index(drop=True), by)
+    return by_group(oriented(table, metrics), goodness(table, target), codes, method).set_axis(groups).dropna(how="all")
 
 
 def partial_correlation(x: np.ndarray, y: np.ndarray, held: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -79,7 +96,7 @@ def pooled(
 
     With `held`, it is the partial correlation: what the metric knows of the target that this column does not.
     """
-    table = one_row_each(table, ["run", "epoch"])
+    table = one_row_each(table, ["run", clock_of(table)])
     resamples, quality, found = resample(table, clusters), goodness(table, target).to_numpy(), {}
     for name, values in oriented(table, metrics).items():
         if held is None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genmetrics.runs.columns import clock_of
 from genmetrics.stats.bootstrap import Resamples, resample
 from genmetrics.stats.columns import columns_of, numbers, one_row_each, target_sign
 from genmetrics.stats.signed import goodness, oriented
@@ -82,7 +83,7 @@ def simpson_test(
     `test["pooled"]` and `test["within"]` are laid out as `summary` is. `test["paradox"]` is True where the two have
     opposite signs and neither interval holds zero. No allowance is made for the number of metrics.
     """
-    table = one_row_each(table, ["run", "epoch"])
+    table = one_row_each(table, ["run", clock_of(table)])
     groups = table.groupby(columns_of(table, by)).ngroup()
     resamples, quality, rows = resample(table, clusters), goodness(table, target), {}
     for name, predictor in oriented(table, metrics).items():

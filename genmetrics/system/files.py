@@ -5,8 +5,8 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -33,6 +33,15 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as file:
         file.write(content)
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """No file is replaced until all are on disk, so a full disk leaves the old ones."""
+    with ExitStack() as files:
+        for path, content in contents.items():
+            file = files.enter_context(atomic(path))
+            file.write(content)
+            file.flush()
 
 
 def write_json(path: Path, value: Any) -> None:

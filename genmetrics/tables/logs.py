@@ -1,28 +1,51 @@
 """From the layouts that trackers write to a row per model, and the runs that those rows belong to."""
 
+import ast
+import re
+
 import numpy as np
 import pandas as pd
 
-from genmetrics.tables.names import column_key, declaration, matching
-from genmetrics.tables.numbers import TEXT, filled, holds_numbers
+from genmetrics.errors import InputError
+from genmetrics.tables.formats import tidy
+from genmetrics.tables.names import column_key, cores, matching, named, words
+from genmetrics.tables.numbers import filled, holds_numbers
 
 RUNS = ("run", "run_id", "run_uuid", "run_name", "mlflow.runName", "wandb_run_id", "trial_id")
 NAMES = ("id", "name", "model", "model_name", "model_id", "experiment", "trial", "version")  # of a run, in a log
 LONG = {"key": ("key", "tag", "metric", "metric_name"), "value": ("value", "metric_value")}
+COUNTED = r"((global|train(ing|er)?|num|n|total|cur(rent)?|optimi[sz]er|completed) )*"
+STEPS = re.compile(rf"{COUNTED}(steps?|iters?|iterations?|updates?|checkpoint|ckpt|(tokens|samples) seen)( idx)?")
+EPOCHS = re.compile(rf"{COUNTED}epoch( idx)?")
+STOPPED = r"(?i:pruned|fail(ed)?|crashed|killed|running|waiting|stopped|preempted|error)"
+LONG_STRETCH = 8
 
 
-def named(table: pd.DataFrame, names: tuple[str, ...]) -> list[str]:
-    return [column for name in names for column in table if column_key(column) == column_key(name)]
+def counts(name: str, what: re.Pattern[str]) -> bool:
+    return bool(what.fullmatch(words(cores(name)[-1])))
+
+
+def counts_time(name: str) -> bool:
+    return counts(name, STEPS) or counts(name, EPOCHS)
 
 
 def clocks(table: pd.DataFrame) -> list[str]:
     """The columns that count steps, then those that count epochs."""
-    found = {column: metric.name for column in table if (metric := declaration(column))}
-    steps = [
-        *(column for column in found if found[column] == "step"),
-        *named(table, ("iteration", "iter", "checkpoint", "ckpt")),
-    ]
-    return [*sorted(steps, key=lambda name: "global" not in name), *(name for name in found if found[name] == "epoch")]
+    steps = sorted((name for name in table if counts(name, STEPS)), key=lambda name: "global" not in name)
+    return [*steps, *(name for name in table if counts(name, EPOCHS))]
+
+
+def unpack(table: pd.DataFrame) -> pd.DataFrame:
+    """W&B's guide exports each run's summary and settings as a Python dictionary in one cell."""
+    for name in named(table, ("summary", "config")):
+        if not holds_numbers(table[name]) and table[name].str.startswith("{").all():
+            texts = table[name].str.replace(r"(?<=: )-?(nan|inf)(?=[,}])", "None", regex=True)
+            try:
+                inner = tidy(pd.json_normalize(list(map(ast.literal_eval, texts))).set_axis(table.index))
+            except (ValueError, SyntaxError, TypeError, RecursionError) as error:
+                raise InputError(f"The column {name!r} holds more than plain dictionaries.") from error
+            table = table.drop(columns=name).join(inner.add_prefix(f"{name}."))
+    return table
 
 
 def unstack_runs(table: pd.DataFrame, quality: str) -> pd.DataFrame:
@@ -37,16 +60,7 @@ def unstack_runs(table: pd.DataFrame, quality: str) -> pd.DataFrame:
         own = {column.removeprefix(f"{run} - "): table[column] for column in wide if column.startswith(f"{run} - ")}
         runs[run] = shared.assign(**{key: own[key] for key in own if not key.endswith(("__MIN", "__MAX", "_step"))})
     stacked = pd.concat(part.assign(run=run) for run, part in runs.items())
-    return stacked.apply(lambda column: column if holds_numbers(column) else column.astype(TEXT).fillna(""))
-
-
-def _slots(keys: pd.DataFrame) -> pd.MultiIndex:
-    """Entries with equal keys pair off in order, but only with as many others: so each has its turn and their count."""
-    groups = keys.groupby(list(keys), dropna=False, sort=False)
-    turn = groups.cumcount().to_numpy()
-    return pd.MultiIndex.from_arrays(
-        [*(keys[name] for name in keys), turn, turn + groups.cumcount(ascending=False).to_numpy()]
-    )
+    return stacked.apply(lambda column: column if holds_numbers(column) else column.fillna("").astype(object))
 
 
 def spread_keys(table: pd.DataFrame, quality: str) -> pd.DataFrame:
@@ -57,33 +71,39 @@ def spread_keys(table: pd.DataFrame, quality: str) -> pd.DataFrame:
     key, value = keys[0], values[0]
     table = table[filled(table[key])]
     rest = [name for name in table if name not in (key, value) and "time" not in column_key(name)]
-    slots = _slots(table[[key, *rest]]).droplevel(0)
-    rows = (
-        slots.to_frame(index=False, name=range(slots.nlevels))
-        .groupby(list(range(slots.nlevels)), dropna=False, sort=False)
-        .ngroup()
-    )
+    turn = table.groupby([key, *rest], dropna=False).cumcount()  # a key that is logged again starts another row
+    rows = table.groupby([*rest, turn.to_numpy()], dropna=False, sort=False).ngroup()
     cells = pd.Series(table[value].array, pd.MultiIndex.from_arrays([rows, table[key]])).unstack()
     first = table[rest][~rows.duplicated().to_numpy()]
-    cells = cells if holds_numbers(table[value]) else cells.fillna("")
+    cells = cells if holds_numbers(table[value]) else cells.fillna("").astype(object)
     return pd.concat([first, cells.set_axis(first.index)], axis=1)
 
 
 def join_lines(numbers: pd.DataFrame, quality: str, labels: pd.DataFrame, times: pd.DataFrame) -> pd.DataFrame:
-    """Lightning, the Trainer and W&B start a line at each call. Give the lines that hold the quality the values that
-    were logged apart from it, at the same step of the same run or, failing that, in the same epoch."""
+    """Lightning, the Trainer and W&B start a line at each call. Give the lines that hold the quality the last value
+    that was logged apart from it at the same step of the same run or, failing that, in the same epoch."""
     judged = numbers[quality].notna().to_numpy()
-    joined = numbers[judged].copy()
-    for name in numbers:
-        apart = numbers[name].notna().to_numpy() & ~judged
-        for clock in times:
-            missing, timed = joined[name].isna().to_numpy(), times[clock].notna().to_numpy()
-            if missing.mean() <= 0.5 or not apart.any():
-                break
-            keys = pd.concat([labels, times[clock]], axis=1, ignore_index=True)
-            offered = pd.Series(numbers[name].to_numpy()[apart & timed], _slots(keys[apart & timed]))
-            joined[name] = np.where(missing, offered.reindex(_slots(keys[judged])), joined[name])
+    joined = numbers[judged]
+    for clock in times:
+        keys = [column.to_numpy() for _, column in labels.items()]
+        if not keys and times[clock][judged].duplicated().any():  # unnamed runs, one after the other
+            keys = [times[clock].ffill().diff().lt(0).cumsum().to_numpy()]
+        slot = times.groupby([*keys, times[clock].to_numpy()], dropna=False).ngroup().to_numpy()
+        offered = (
+            numbers[~judged & times[clock].notna().to_numpy()].groupby(slot[~judged & times[clock].notna()]).last()
+        )
+        alone = np.where(np.bincount(slot[judged])[slot[judged]] == 1, slot[judged], -1)
+        lacking = [name for name in joined if clock == times.columns[0] or joined[name].isna().mean() > 0.5]
+        joined = joined.mask(
+            joined.isna(), offered.reindex(alone, columns=lacking).reindex(columns=joined.columns).to_numpy()
+        )
     return joined
+
+
+def stopped(table: pd.DataFrame) -> pd.Series:
+    """The state of each trial of a search that did not finish, and "" for the others."""
+    states = [table[name] for name in named(table, ("state", "status")) if not holds_numbers(table[name])]
+    return states[0].where(states[0].str.fullmatch(STOPPED), "") if states else pd.Series("", table.index)
 
 
 def find_runs(table: pd.DataFrame, times: pd.DataFrame) -> list[str]:
@@ -104,3 +124,9 @@ def restarts(clock: np.ndarray) -> np.ndarray | None:
     starts = np.r_[True, ~(np.diff(clock) >= 0)]
     repeats = np.count_nonzero(np.diff(clock) == 0)
     return starts.cumsum() if len(set(clock[starts])) == 1 and repeats <= 1 else None
+
+
+def may_count_time(values: pd.Series) -> bool:
+    """Whether a column rises in several long stretches from one start, as a clock would under any name."""
+    runs = restarts(values.to_numpy())
+    return runs is not None and runs[-1] > 1 and len(runs) >= LONG_STRETCH * runs[-1]

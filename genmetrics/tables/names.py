@@ -4,28 +4,34 @@ import re
 from collections.abc import Iterable
 
 from genmetrics.errors import InputError, unknown
-from genmetrics.metrics.catalogue import Metric, lookup
-from genmetrics.metrics.directions import words
 
-NAMESPACE = re.compile(r"^(metrics|params|tags|config|summary)[.:]\s*", re.IGNORECASE)  # MLflow's and W&B's
+Names = str | Iterable[str] | None
+# MLflow's and W&B's, and Optuna's
+NAMESPACE = re.compile(r"^((metrics|params|tags|config|summary)[.:]\s*|(params|user_attrs)_)", re.IGNORECASE)
 BOOKKEEPING = re.compile(
     r"unnamed \d+|.*__m(in|ax)|_(runtime|wandb.*)|_?(timestamp|wall ?time|date|created|(start|end) time|id|index)"
     r"|experiment id"
 )
 
 
-def plain_name(name: object) -> str:
-    """A heading without a tracker's namespace, and in the catalogue's spelling if it is a metric's."""
-    bare = NAMESPACE.sub("", str(name).strip())
-    return metric.name if (metric := lookup(bare)) else bare
+def as_list(names: Names) -> list[str]:
+    """Names given as a list, or in one string with commas as on a command line."""
+    parts = names.split(",") if isinstance(names, str) else names if names is not None else []
+    return [part.strip() for part in parts if part.strip()]
+
+
+def words(name: object) -> str:
+    """`valLoss`, `Val Loss` and `val/loss` are all "val loss"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=\d)|(?<=\d)(?=[A-Za-z])", " ", str(name))
+    return " ".join(re.findall(r"[^\W_]+|[↑↓]", spaced.casefold()))
 
 
 def column_key(name: object) -> str:
     """Equal for all the spellings of one heading."""
-    return words(plain_name(name)).replace(" ", "") or str(name).strip()
+    return words(NAMESPACE.sub("", str(name).strip())).replace(" ", "") or str(name).strip()
 
 
-def _cores(name: str) -> list[str]:
+def cores(name: str) -> list[str]:
     """What is left of a heading without its unit, and then without each prefix such as `eval/` or `run - `."""
     bare = re.sub(r"\s*(\(.*\)|\[.*\]|[%↑↓])$", "", name.strip())
     return [bare, *(bare[mark.end() :] for mark in re.finditer(r"[/.:]| - ", bare))]
@@ -37,8 +43,12 @@ def matching(columns: Iterable[str], name: str) -> list[str]:
     return (
         [column for column in columns if column == name]
         or [column for column in columns if column_key(column) == key]
-        or [column for column in columns if key in map(column_key, _cores(column))]
+        or [column for column in columns if key in map(column_key, cores(column))]
     )
+
+
+def named(columns: Iterable[str], names: Iterable[str]) -> list[str]:
+    return [column for name in names for column in columns if column_key(column) == column_key(name)]
 
 
 def find_column(columns: Iterable[str], name: str) -> str:
@@ -53,13 +63,12 @@ def find_column(columns: Iterable[str], name: str) -> str:
     return found[0]
 
 
-def declaration(name: str) -> Metric | None:
-    """The catalogue's entry for a column, behind whatever loggers add: `eval_pl_alpha`, `train/global_step`."""
-    for core in _cores(name):
-        bare = re.sub(r"^(eval|train|val|valid|test|global)?_|_(epoch|step)$", "", core, flags=re.IGNORECASE)
-        if metric := lookup(core) or lookup(bare) or lookup(re.sub(r"(?i)^global.?step$", "step", core)):
-            return metric
-    return None
+def split_names(names: Names, columns: Iterable[str]) -> list[str]:
+    """As `as_list`, but a comma within one of the `columns`, as in `acc,none`, parts nothing."""
+    if not isinstance(names, str):
+        return as_list(names)
+    whole = sorted((re.escape(column) for column in columns if "," in column), key=len, reverse=True)
+    return as_list(re.findall("|".join([*(rf"\s*{one}(?=,|$)" for one in whole), "[^,]+"]), names))
 
 
 def is_bookkeeping(name: str) -> bool:

@@ -1,11 +1,12 @@
 """Numbers from the text of cells, with either decimal mark."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError
 
-TEXT = "string[pyarrow]"
 MISSING = r"(?i:|n/?a|-?nan|null|none|<na>|[-–—?.:]+|#.*[!?A])"  # the last are a spreadsheet's errors
 GAPS = " \u00a0\u2009\u202f'’"
 NUMBER = {
@@ -18,15 +19,14 @@ NUMBER = {
 def as_text(column: pd.Series) -> pd.Series:
     """Stripped text, with "" for a blank."""
 
-    def written(cell: object) -> object:
-        if not isinstance(cell, float) or np.isnan(cell):
-            return str(cell) if isinstance(cell, list | dict | np.ndarray | bytes) else cell
+    def written(cell: object) -> str:
+        if not isinstance(cell, float):
+            return str(cell).strip()
         text = str(cell).removesuffix(".0")
         return f"{text}0" if text[-4:-3] == "." and "e" not in text else text  # 1.234 could be taken for thousands
 
-    if not isinstance(column.dtype, pd.StringDtype):
-        column = pd.Series([written(cell) for cell in column], column.index, object, column.name)
-    return column.astype(TEXT).fillna("").str.strip()
+    cells = ["" if blank else written(cell) for cell, blank in zip(column.tolist(), column.isna(), strict=True)]
+    return pd.Series(cells, column.index, object, column.name)
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -62,26 +62,42 @@ def _parse(cells: pd.Series, marks: str, usual: str) -> pd.Series | str:
     if len(marks) == 2 and not usual and (commas := cells.str.contains(",", regex=False)).any():
         return f"could have decimal commas or thousands separators: {_first(cells, commas)}; write it with neither"
     mark = marks if len(marks) == 1 else usual or "."
-    digits = cells.where(present)
-    if digits.str.contains(f"[,−%{GAPS}]" if mark == "." else ".").any():
-        digits = digits.str.replace(f"[%{GAPS}{',' if mark == '.' else '.'}]", "", regex=True)
-        digits = digits.str.replace(",", ".", regex=False).str.replace("−", "-", regex=False)
-    values = pd.Series(digits.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan), cells.index, name=cells.name)
+    plain = str.maketrans({mark: ".", "−": "-"} | dict.fromkeys(f"%{GAPS}{',' if mark == '.' else '.'}"))
+    digits = cells.str.translate(plain).where(present)
+    values = digits.astype(float)
     percent = cells.str.endswith("%").to_numpy(bool)
     if percent.any() and (bare := present & ~percent & (values != 0)).any():
         return f"mixes units: {_first(cells, percent)} and {_first(cells, bare)}; write all or none with %"
     return values
 
 
+def _as_python_reads(cells: pd.Series) -> pd.Series | None:
+    try:
+        return cells.astype(float) if holds_numbers(cells) else cells.mask(cells == "").astype(float)
+    except ValueError:
+        return None
+
+
 def parse_columns(cells: pd.DataFrame) -> dict[str, pd.Series | str]:
     """Each column as floats, or the reason why not. Where 1,234 could be either, the other columns decide."""
-    marks = {name: _marks(column) for name, column in cells.items() if not holds_numbers(column)}
+    found: dict[str, Any] = {name: _as_python_reads(column) for name, column in cells.items()}
+    marks = {name: _marks(cells[name]) for name in found if found[name] is None}
+    if any("," in one for one in marks.values()):  # then 15.000 may be in thousands
+        marks = {name: _marks(column) for name, column in cells.items() if not holds_numbers(column)}
     certain = "".join({one for one in marks.values() if len(one) == 1})
-    usual = certain if len(certain) == 1 else ""
-    return {
-        name: _parse(column, marks[name], usual) if name in marks else column.astype(float)
-        for name, column in cells.items()
-    }
+    return found | {name: _parse(cells[name], marks[name], certain if len(certain) == 1 else "") for name in marks}
+
+
+def as_labels(cells: pd.Series, values: pd.Series | str) -> pd.Series:
+    """Numbers if that loses nothing: 0.001 and 1e-3 are one setting, but the versions 1.1 and 1.10 are two."""
+    if holds_numbers(cells):
+        return cells
+    if not isinstance(values, str) and values.notna().any():
+        decimal = values.notna() & ~cells.str.contains("[eE]")
+        distinct = cells[decimal].str.replace(r"[.,]0+$", "", regex=True).nunique() == values[decimal].nunique()
+        if distinct and cells[values.isna()].nunique() <= 1 and not cells.str.contains(r"^\d+[eE]\d{3}").any():
+            return whole_if_possible(values)
+    return cells.str.normalize("NFC").astype(object).where(cells != "", np.nan)
 
 
 def whole_if_possible(values: pd.Series) -> pd.Series:

@@ -1,9 +1,10 @@
-"""Rows of statistics, such as the mean under a column, which must not count as models."""
+"""Rows of statistics, such as the mean under a column, which must not count as models; and mixed units."""
 
 import numpy as np
 import pandas as pd
 
 from genmetrics.errors import InputError
+from genmetrics.tables.names import words
 from genmetrics.tables.numbers import filled, holds_numbers, is_number
 
 NEVER_MODELS = r"(grand |sub)?totals?|summe|gesamt|std\.? ?(dev\.?)?|stdev|standard (deviation|error)|variance"
@@ -12,8 +13,8 @@ OTHERS = r"sum|count|min(imum)?|max(imum)?|sd|sem|var|25%|50%|75%"
 MOST_CLOSING = 8
 
 
-def _says(column: pd.Series, *words: str) -> np.ndarray:
-    return column.str.fullmatch(f"(?i:({'|'.join(words)}):?)").to_numpy(bool)
+def _says(column: pd.Series, *labels: str) -> np.ndarray:
+    return column.str.fullmatch(f"(?i:({'|'.join(labels)}):?)").to_numpy(bool)
 
 
 def labelled_rows(table: pd.DataFrame, quality: str) -> np.ndarray:
@@ -47,6 +48,18 @@ def _is_statistic(column: pd.Series, rows: np.ndarray) -> bool:
     rounding = 0.51 * 10.0 ** -text[rows].str.partition(".")[2].str.len().clip(upper=9).to_numpy(float)
     statistics = pd.Series(values[~rows]).agg(["mean", "median", "sum"]).to_numpy()
     return bool((np.abs(values[rows] - statistics[:, None]) <= rounding).any())
+
+
+def check_shares(cells: pd.Series, values: pd.Series) -> None:
+    """An accuracy of 0.8 among 75 and 85 is a share among percentages, unlike one of 0.1, which may be chance."""
+    shares, rest = values[values < 1], values[values >= 1]
+    if len(shares) and len(rest) and "acc" in words(values.name) and rest.between(10, 100).all():
+        marked = not holds_numbers(cells) and cells.str.endswith("%").any()
+        if not marked and (100 * shares).between(rest.min() - 15, min(rest.max() + 15, 100)).all():
+            raise InputError(
+                f"The column {values.name!r} seems to mix shares ({shares.iloc[0]:g}) with percentages "
+                f"({rest.iloc[0]:g}); write it in one unit, or every value with %."
+            )
 
 
 def check_closing_rows(numbers: pd.DataFrame) -> None:

@@ -1,7 +1,7 @@
 """One list of numbers from a file: a column, a row, or a column beside its row numbers."""
 
-import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from genmetrics.errors import InputError
 from genmetrics.tables import formats
 from genmetrics.tables.names import column_key, is_bookkeeping
-from genmetrics.tables.numbers import NUMBER, TEXT, filled, holds_numbers, is_number, to_numbers
+from genmetrics.tables.numbers import NUMBER, filled, holds_numbers, is_number, to_numbers
 
 HEADINGS = re.compile(r"e(ig(en)?)?val(ue)?s?|eigs?|lambdas?|λ|values?|esd|spectrum")
 ASIDES = re.compile(r"#(?![A-Z/0]{3}).*|^\s*```.*|^sep=.$", re.MULTILINE)  # comments, but not a spreadsheet's #N/A
@@ -40,38 +40,41 @@ def _delimiter(lines: list[str], heading: str, path: Path) -> str:
                 "write one value a line, with a decimal point."
             )
         return ";"
-    return "," if "," in lines[0] or not re.fullmatch(r"[\d.eE+\s-]+", lines[0]) else r"\s+"
+    return "," if "," in lines[0] or not re.fullmatch(r"[\d.eE+\s-]+", lines[0]) else " "
+
+
+def _row(cells: list[str]) -> pd.DataFrame:
+    return pd.DataFrame({"value": cells}, pd.RangeIndex(1, len(cells) + 1, name="entry"), dtype=object)
+
+
+def _below_heading(lines: Iterable[tuple[int, list[str]]], path: Path) -> pd.DataFrame:
+    rows = [(number, row) for number, row in lines if any(row)]
+    top = next((place for place, (_, row) in enumerate(rows) if _is_data(row)), len(rows))
+    if len(rows) <= top + 1:
+        return _row([cell for _, row in rows[top:] for cell in row if cell])
+    width = len(rows[top][1])
+    heading = rows[top - 1][1] if top and len(rows[top - 1][1]) == width else [f"#{n + 1}" for n in range(width)]
+    return formats.under_header([(0, heading), *rows[top:]], path)
 
 
 def _read_text(text: str, path: Path) -> pd.DataFrame:
-    lines = [line.strip(" ").rstrip() for line in ASIDES.sub("", "\n".join(text.splitlines())).split("\n")]
+    lines = [line.strip(" ").rstrip(",; ") for line in ASIDES.sub("", text).split("\n")]
     cells = (
-        [cell.strip(' "') for cell in re.split(r"[\t;|]|,|(?<=[\d.])\s+(?=[-\d])", line.strip("[]"))] for line in lines
+        [cell.strip(' "') for cell in re.split(r"[\t;|,]|(?<=[\d.])\s+(?=[-\d])", line.lstrip("["))] for line in lines
     )
     top = next((place for place, row in enumerate(cells) if _is_data(row)), len(lines))
-    body = [line for line in lines[top:] if line.strip(",;")]
+    body = list(filter(None, lines[top:]))
+    if any(re.match(r"\[\d+\] ", line) for line in lines):
+        raise InputError(f"{path} holds values as R prints them, after their indices; write one value a line.")
     if len(body) <= 1 or body[0].startswith("["):
         # In a row such as "1,5; 2,5" the commas between digits are decimal marks.
         row = " ".join(body).strip("[],; ")
-        between = r"[\s;\[\]]+|,(?!\d)" if re.search(r"\d,\d+[\s;]|[\s;]\d+,\d", row) else r"[\s,;\[\]]+"
-        found = [cell.strip('"') for cell in re.split(between, row) if cell]
-        if "..." in found:
+        between = r"[\s;]+|,(?!\d)" if re.search(r"\d,\d+[\s;]|[\s;]\d+,\d", row) else r"[\s,;]+"
+        if "..." in (found := [cell.strip('"') for cell in re.split(between, row) if cell]):
             raise InputError(f"{path} holds an array that was printed with '...'; save all of it, with numpy.save.")
-        return pd.DataFrame({"value": found}, pd.RangeIndex(1, len(found) + 1, name="entry"), dtype=TEXT)
-    start = next((place for place in range(top - 1, -1, -1) if lines[place].strip(",;")), top)
-    delimiter = _delimiter(body[: formats.HEAD], lines[start] if start < top else "", path)
-    width = max(len(re.split(delimiter.replace("|", r"\|"), line)) for line in lines[start : top + formats.HEAD])
-    return formats.split(io.StringIO("\n".join(lines)), path, delimiter, width, start)
-
-
-def _below_heading(cells: pd.DataFrame) -> pd.DataFrame:
-    cells = cells[(cells != "").any(axis=1)]
-    rows = cells[: formats.HEAD].to_numpy().tolist()
-    top = next((place for place, row in enumerate(rows) if _is_data(row)), len(cells))
-    table = formats.under_header(cells[top - 1 :]) if top else cells.rename(columns=lambda place: f"#{place + 1}")
-    if len(table) == 1:
-        return pd.DataFrame({"value": table.to_numpy()[0]}, pd.RangeIndex(1, table.shape[1] + 1, name="entry"))
-    return table
+        return _row(found)
+    heading = next(filter(None, reversed(lines[:top])), "")
+    return _below_heading(formats.split("\n".join(lines), _delimiter(body[: formats.HEAD], heading, path)), path)
 
 
 def _column(table: pd.DataFrame, path: Path) -> pd.Series:
@@ -111,13 +114,12 @@ def read_values(path: Path, most: int) -> np.ndarray:
             except (ValueError, EOFError) as error:
                 raise InputError(f"{path} is cut off or is not a plain NumPy array.") from error
         if suffix in formats.WORKBOOKS:
-            sheets = {name: cells for name, cells in formats.sheets(path).items() if is_number(cells.stack()).sum() > 1}
+            sheets = [rows for rows in formats.sheets(path).values() if any(map(_is_data, rows))]
             if len(sheets) != 1:
                 raise InputError(f"{path} must have one sheet of numbers, not {len(sheets)}.")
-            table = _below_heading(*sheets.values())
+            table = _below_heading(enumerate(sheets[0], 1), path)
         elif suffix in (*formats.PARQUET, *formats.JSON):
             table = formats.read_file(path, [])
         else:
-            table = _read_text(formats.read_bytes(path, most + formats.HEAD).decode("utf-8-sig"), path)
-            table = table if table.index.name == "entry" else _below_heading(table)
+            table = _read_text(formats.limited_text(path, most + formats.HEAD), path)
     return _column(formats.tidy(table), path).to_numpy(float)

@@ -17,7 +17,8 @@ def _inert(cell: Any) -> Any:
     """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
     if not isinstance(cell, str):
         return cell
-    return "'" * bool(re.match(r"\s*[=+@-]|[\t\r]", cell)) + printable(cell, keep="\t\n")
+    text = printable(cell, keep="\t\n")
+    return f"'{text}" if re.match(r"\s*[=+@-]|[\t\r]", cell) else text
 
 
 def to_csv(table: pd.DataFrame) -> str:

@@ -7,11 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from genmetrics.errors import InputError
+from genmetrics.errors import InputError, require
 from genmetrics.system.downloads import fetch, registry
 from genmetrics.system.files import checksum
 from genmetrics.translation.text import Corpus, Pairs, hold_out, read_aligned, read_lines, split_tabs
-from genmetrics.translation.toy import toy_corpus
+from genmetrics.translation.toy import toy_corpus, toy_identities
 from genmetrics.weights.hub import download
 
 SHIFTED_PAIRS = 500
@@ -24,7 +24,9 @@ WMT14_FILES = [f"de-en/train-0000{shard}-of-00003.parquet" for shard in range(3)
 @dataclass(frozen=True)
 class Recipe:
     read: Callable[[], Corpus]
-    identity: Callable[[], object]  # changes whenever the content does; cheap where checksums are pinned
+    identities: Callable[
+        [], list[object]
+    ]  # of its content, under which a pool may hold it; the first is for a new pool
     shifted_set: str = ""  # the shifted set that is translated at every epoch
     other_set: str = ""  # the set from another corpus whose loss is taken at every epoch
 
@@ -64,6 +66,7 @@ def _tatoeba() -> Corpus:
 
 
 def read_parquet(paths: Sequence[Path]) -> Pairs:
+    require("parquet", "Reading WMT14", "pyarrow")
     import pyarrow.parquet
 
     return Pairs.clean(
@@ -126,11 +129,13 @@ def _pinned(*folders: str) -> list[str]:
 
 
 BUILT_IN = {
-    "multi30k": Recipe(_multi30k, lambda: _pinned("multi30k", "tatoeba", "news"), "mscoco", "tatoeba"),
-    "tatoeba": Recipe(_tatoeba, lambda: _pinned("multi30k", "tatoeba", "news"), "multi30k", "multi30k"),
-    "wmt14": Recipe(_wmt14, lambda: [checksum(p) for p in (*_wmt14_files(), _iwslt17_file())], "iwslt17", "iwslt17"),
-    "iwslt17": Recipe(_iwslt17, lambda: [checksum(_iwslt17_file()), *_pinned("news")], "newstest2014", "newstest2014"),
-    "toy": Recipe(toy_corpus, lambda: repr(toy_corpus()), "places", "places"),
+    "multi30k": Recipe(_multi30k, lambda: [_pinned("multi30k", "tatoeba", "news")], "mscoco", "tatoeba"),
+    "tatoeba": Recipe(_tatoeba, lambda: [_pinned("multi30k", "tatoeba", "news")], "multi30k", "multi30k"),
+    "wmt14": Recipe(_wmt14, lambda: [[checksum(p) for p in (*_wmt14_files(), _iwslt17_file())]], "iwslt17", "iwslt17"),
+    "iwslt17": Recipe(
+        _iwslt17, lambda: [[checksum(_iwslt17_file()), *_pinned("news")]], "newstest2014", "newstest2014"
+    ),
+    "toy": Recipe(toy_corpus, toy_identities, "places", "places"),
 }
 
 
@@ -139,7 +144,7 @@ def own_corpus(splits: dict[str, list[Path]], shifted: dict[str, list[Path]], co
 
     def read_set(paths: list[Path]) -> Pairs:
         pairs = read_aligned(*paths) if len(paths) == 2 else split_tabs(read_lines(paths[0]), columns, paths[0])
-        if not pairs:
+        if not (pairs := pairs.below_heading()):
             raise InputError(f"{paths[0]} holds no sentence pair.")
         return pairs
 
@@ -156,8 +161,8 @@ def own_corpus(splits: dict[str, list[Path]], shifted: dict[str, list[Path]], co
             sets |= dict(zip(missing, held_out, strict=True))
         return Corpus(train, sets["val"], sets["test"], others, overlap)
 
-    def identity() -> object:
-        return [list(columns), [[name, *map(checksum, paths)] for name, paths in (splits | shifted).items()]]
+    def identities() -> list[object]:
+        return [[list(columns), [[name, *map(checksum, paths)] for name, paths in (splits | shifted).items()]]]
 
     first = next(iter(shifted), "")
-    return Recipe(read, identity, first, first)
+    return Recipe(read, identities, first, first)

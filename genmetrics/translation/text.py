@@ -16,6 +16,14 @@ from genmetrics.errors import InputError
 
 SPREADSHEET_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 MOST_STRAY = 3  # line ends of the other kind that one line may hold, as white space
+UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]"
+)  # Thai to Burmese, Khmer, Japanese, Chinese
+HEADING = re.compile(
+    r"(?i:(source|target|src|tgt|trg|input|output|original|text|sentence|translation|reference|lang(uage)?|english"
+    r"|german|deutsch|french|spanish|italian|portuguese|dutch|russian|chinese|japanese|korean|arabic|hindi)([_ ]?\w+)?)"
+    r"|([a-z]{2,3}|[A-Z]{2})([-_]\w+)?"
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,11 @@ class Pairs:
             [i for i, pair in enumerate(zip(self.source, self.target, strict=True)) if pair not in unwanted]
         )
 
+    def below_heading(self) -> Self:
+        """Without a first pair that names the two sides."""
+        headed = len(self) and all(HEADING.fullmatch(side[0]) for side in (self.source, self.target))
+        return self.take(range(1, len(self))) if headed else self
+
     def sample(self, size: int) -> Self:
         """The same random sample on every machine: NumPy guarantees the stream of `RandomState`."""
         return self.take(np.random.RandomState(0).permutation(len(self))[:size])
@@ -61,6 +74,13 @@ class Corpus:
     test: Pairs
     shifted: dict[str, Pairs] = field(default_factory=dict)
     overlap: int | None = None  # training pairs left out because another set has them; None if used as published
+
+
+def is_unspaced(sentences: Sequence[str]) -> bool:
+    """Whether much of the text is in a script that has no spaces between words, and has not been given any."""
+    words = " ".join(sentences).split()
+    letters = "".join(words)
+    return 3 * len(UNSPACED.findall(letters)) > len(letters) >= 3 * len(words)
 
 
 def read_lines(path: Path) -> Iterable[str]:

@@ -40,3 +40,14 @@ def toy_corpus() -> Corpus:
     train, val, test = hold_out(pairs, 2)
     places = Pairs.clean(_clause(rng, with_place=True) for _ in range(100))
     return Corpus(train, val, test, {"places": places})
+
+
+def toy_identities() -> list[object]:
+    """Its text, in the two spellings that stored folders are named after."""
+    corpus = toy_corpus()
+    train, val, test, places = (
+        f"Pairs(source={pairs.source}, target={pairs.target}, dropped=0)"
+        for pairs in (corpus.train, corpus.val, corpus.test, corpus.shifted["places"])
+    )
+    text = f"Corpus(train={train}, val={val}, test={test}, shifted={{'places': {places}}}"
+    return [f"{text}, overlap=None)", f"{text})"]

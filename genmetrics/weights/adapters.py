@@ -10,6 +10,7 @@ import numpy as np
 from genmetrics.errors import InputError
 from genmetrics.weights.layouts import Model, is_transposed
 from genmetrics.weights.modules import naming
+from genmetrics.weights.roles import TOKEN_TABLE, roles_of
 from genmetrics.weights.tensors import Checkpoint, Stored
 
 # As peft, loralib, kohya's trainers and llama.cpp name them. A live peft model's keys also name the adapter.
@@ -19,7 +20,10 @@ FACTOR = re.compile(
 )
 PARTS = {"a": "A", "down": "A", "b": "B", "up": "B", "magnitude_vector": "gain"}
 BASES = ("base_layer.weight", "weight", "base.weight", "linear.weight")
-TOKEN_TABLE = re.compile(r"(embed_tokens|wte|shared|word_embeddings|embed_in)\.weight$")
+BESIDE = re.compile(
+    r"(base_layer|base)\..*|(linear\.)?(weight|bias)|lora_B\..*bias"
+)  # an adapted layer's other tensors
+UNSETTLED = re.compile(r"(^|\.)(base_layer|modules_to_save)\.|\.(hada|lokr|ia3|b?oft|vera|lora|dora)_\w+|\.diff$")
 PEFT_PREFIX = "base_model.model."
 # Settings under which B times A is not the whole change from the base model.
 OTHER_KINDS = (
@@ -111,7 +115,7 @@ def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored
             tables |= {layer} if match["table"] else set()
         else:
             rest[tensor.name] = tensor
-    if layers or any(name.startswith(PEFT_PREFIX) for name in rest):
+    if layers or checkpoint.adapter.get("peft_type", "LORA") != "LORA" or any(n.startswith(PEFT_PREFIX) for n in rest):
         _check_kind(checkpoint.adapter)
     if not layers:
         return [], rest
@@ -125,6 +129,11 @@ def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored
         if a is None or b is None or not a.size or len(a.shape) < 2 or math.prod(b.shape[1:]) != a.shape[0]:
             raise InputError(f"The LoRA factors of {layer} are not a pair that can be multiplied; {MERGE}.")
         scale = _scale(layer, a.shape[0], checkpoint, rest.pop(f"{layer}.alpha", None))
+        strangers = [
+            name for name in rest if name.startswith(f"{layer}.") and not BESIDE.fullmatch(name, len(layer) + 1)
+        ]
+        if strangers:
+            raise InputError(f"The adapter holds {strangers[0]}, whose part in the update is not known; {MERGE}.")
         updates.append(Update(f"{layer}.weight".lstrip("."), a, b, scale, layer in tables, parts.get("gain")))
     return updates, rest
 
@@ -141,7 +150,7 @@ def stands_alone(checkpoint: Checkpoint) -> bool:
 
 
 def _check_base_is_unchanged(settings: dict[str, Any]) -> None:
-    start = str(settings.get("init_lora_weights"))
+    start = str(settings.get("init_lora_weights")).lower()
     if re.match("pissa|olora|corda|loftq|lora_ga|astra", start):
         raise InputError(f"This adapter began with {start}, which also changes the base's weights; {MERGE}.")
 
@@ -161,8 +170,12 @@ def resolve(checkpoint: Checkpoint, model: Model) -> tuple[list[Stored], bool]:
             update = replace(update, table=True)
         rest[update.name] = update.added_to(replace(base, name=update.name), model)
     for name, tensor in rest.items():
-        wrapped = re.search(r"(^|\.)(base_layer|modules_to_save)\.|\.(hada_w1_a|lokr_w1|ia3_l)\b", name)
-        if wrapped and tensor.is_float and len(tensor.shape) > 1 and tensor.kind not in ("optimiser", "extra"):
+        if (
+            UNSETTLED.search(name)
+            and tensor.is_float
+            and len(tensor.shape) > 1
+            and tensor.kind not in ("optimiser", "extra")
+        ):
             raise InputError(f"{name} is part of an adapter that the stored weights do not settle; {MERGE}.")
     return list(rest.values()), False
 
@@ -193,21 +206,19 @@ def apply(
         ]
         keys |= {str(t.storage): _in_base(t.name, before) for t in rename(blanks) if t.storage}
     tables = [tensor for tensor in base.tensors if TOKEN_TABLE.search(tensor.name)]
-    if tables and (heads := [name for name, key in keys.items() if not key and name.startswith("lm_head.")]):
-        before["lm_head.weight"] = replace(tables[0], name="lm_head.weight")  # a tied head is not in the file
-        keys |= {name: _in_base(name, before) for name in heads}
+    for name, role in roles_of(shapes).items():
+        if tables and role == "head" and not keys[name] and shapes[name] == tables[0].shape:
+            keys[name] = head = name.replace("base_layer.", "")  # a tied head is not in the file
+            before[head] = replace(tables[0], name=head)
 
     after, changed = dict(before), set()
     for name, tensor in rest.items():  # layers that were trained whole, or saved whole because they were resized
-        if (key := keys[name]) is None or not tensor.is_float:
-            continue  # a new head has nothing to be compared with
-        if tensor.shape != before[key].shape:
-            raise InputError(f"{key} is {tensor.shape} in the adapter, but {before[key].shape} in {called}.")
-        if not np.array_equal(tensor.read(None), before[key].read(None)):
-            after[key] = replace(tensor, name=key, kind=before[key].kind)
+        key = keys[name] or name  # a new head has nothing to be compared with
+        if tensor.is_float and (key not in before or not np.array_equal(tensor.read(None), before[key].read(None))):
+            after[key] = replace(tensor, name=key, kind=before.get(key, tensor).kind)
             changed.add(key)
     for update in updates:
-        if (key := keys[update.name]) is None:
+        if not (key := keys[update.name] or ""):
             raise InputError(f"The adapter changes {update.name}, which {called} lacks.")
         after[key] = update.added_to(after[key], model)
         changed.add(key)

@@ -1,12 +1,12 @@
-"""Which tensors count as weights, and why the others do not."""
+"""Which tensors count as weights, and why the others do not. What is not known is never measured."""
 
 import re
 from typing import Any
 
 import numpy as np
 
+from genmetrics.weights import layouts
 from genmetrics.weights.layouts import Model
-from genmetrics.weights.parts import QUANTISER_STATE
 from genmetrics.weights.tensors import Stored
 
 BUFFER = re.compile(
@@ -21,45 +21,68 @@ NORM = re.compile(
 )
 EMBEDDING = re.compile(r"emb|(^|\.)(wte|shared)\.|^encoder\.weight", re.IGNORECASE)
 HEAD = re.compile(r"head|(^|\.)(output\w*|generator|pred\w*|classifier|decoder|out|fc|proj\w*)\.", re.IGNORECASE)
-PACKED = re.compile(r"(weight|kernel|packed|codes|_blocks|_proj|\bw(\d|_q)?)[^./]*$|_packed_params", re.IGNORECASE)
-
-IS_BUFFER, IS_PACKED, IS_SCALE = (
-    "a buffer, not a trained weight",
-    "quantised or packed",
-    "the scales or offsets of a quantised weight",
+WEIGHT = re.compile(r"(weights?|kernel)(_[a-z]+_l\d+(_reverse)?|:\d+)?$")
+# What a layer may hold beside its weight, and leave that as it is
+HARMLESS = re.compile(
+    r"bias|norm|(input|output|act|[kv]|kv)_\w*(scale|zero_point)|scale_input|_ids$|_extra_state|tid2eid|recurrent_kernel"
+    r"|weight_integer|_scaling_factor$"
 )
+
+IS_BUFFER, IS_COPY = "a buffer, not a trained weight", "a second copy of the model"
+IS_SCALE, IS_UNNAMED = "a part of a weight that cannot be read", "not named as a weight; an include pattern can name it"
+NO_LAYOUT = "nothing says how its axes make up matrices"
 KINDS = {
     "optimiser": "an optimiser's state, not a model's weights",
     "extra": "saved beside the model, not part of it",
     "whole": "saved whole beside the adapter's updates",
 }
-IS_COPY = "a second copy of the model"
 NOT_PARAMETERS = (IS_BUFFER, IS_SCALE, IS_COPY, *KINDS.values())
 
 
-def _owner(name: str) -> str:
-    """The layer of a tensor. bitsandbytes keeps its state below the weight's own name."""
-    return re.sub(r"(^|\.)(weight\..*|[^.]*)$", "", name, count=1)
+def _split(name: str) -> tuple[str, str]:
+    """A tensor's layer, with its separator, and its name there. Some quantisers keep theirs below `weight`."""
+    leaf = re.search(r"(?<![^./])(weight\..*|[^./]*)$", name)[0]  # type: ignore[index]
+    return name.removesuffix(leaf), leaf
 
 
-def packed_weights(tensors: list[Stored]) -> dict[str, int]:
-    """The weights that cannot be read, and about how many values each stands for."""
-    # bitsandbytes may keep its 4-bit values in a tensor of floats.
-    disguised = {t.name.partition(".quant_state")[0] for t in tensors if ".quant_state" in t.name}
-    scaled = {_owner(t.name) for t in tensors if QUANTISER_STATE.search(t.name.rpartition(".")[2])}
-    packed = {}
-    for tensor in tensors:
-        plain = re.match("bool|int64|complex|str|bytes|object|void|datetime", tensor.dtype) or tensor.is_float
-        if tensor.kind in (*KINDS, "copy") or len(tensor.shape) < 2 or (plain and tensor.name not in disguised):
-            continue
-        leaf = tensor.name.rpartition(".")[2]
-        # Other whole numbers are tables and masks.
-        is_weight = PACKED.search(tensor.name) or _owner(tensor.name) in scaled or tensor.dtype == "int8"
-        if is_weight and not BUFFER.search(tensor.name) and not QUANTISER_STATE.search(leaf):
-            # Wide integers and unsigned bytes usually hold four bits a value.
-            bits = re.fullmatch(r"(?:u?int|b?float)(16|32|64)|uint(8)", tensor.dtype)
-            packed[tensor.name] = tensor.size * (int(bits[1] or bits[2]) // 4 if bits else 1)
-    return packed
+def _is_packed(tensor: Stored) -> bool:
+    plain = tensor.is_float or re.match("bool|int64|complex|str|bytes|object|void|datetime", tensor.dtype)
+    return len(tensor.shape) > 1 and not plain and not BUFFER.search(tensor.name)
+
+
+def unreadable(tensors: list[Stored]) -> dict[str, str]:
+    """Why, for each tensor of a layer whose weight is packed, or has something unknown beside it or in its place."""
+    own = [tensor for tensor in tensors if tensor.kind not in (*KINDS, "copy")]
+    places = {tensor.name: _split(tensor.name) for tensor in own}
+    weights = {
+        places[t.name][0]: t
+        for t in own
+        if len(t.shape) > 1 and re.fullmatch(r"weight|kernel(:\d+)?", places[t.name][1])
+    }
+    doubts: dict[str, str] = {}
+    for tensor in own:
+        layer, leaf = places[tensor.name]
+        above = (tensor.name[: dot.end()] for dot in re.finditer("[./]", tensor.name))
+        owner = layer if leaf.startswith("weight.") else next((one for one in (*above, layer) if one in weights), None)
+        if _is_packed(tensor):
+            doubts[layer or leaf] = f"quantised or packed ({tensor.dtype}); dequantise the model first"
+        elif owner is not None and tensor is not weights.get(owner):
+            part = tensor.name.removeprefix(owner)
+            if not HARMLESS.search(part):
+                doubts.setdefault(owner, f"its layer holds the unknown tensor {part}, as if quantised or adapted")
+    found: dict[str, str] = {}
+    for layer, why in doubts.items():
+        parts = [t for t in own if layer in (places[t.name][0], t.name) and not BIAS.search(t.name)]
+        found |= {tensor.name: IS_SCALE for tensor in parts}
+        largest = max(parts, key=lambda tensor: (tensor is weights.get(layer), values_in(tensor)))
+        found[largest.name] = why
+    return found
+
+
+def values_in(tensor: Stored) -> int:
+    """Wide integers and unsigned bytes usually hold four bits a value."""
+    bits = re.fullmatch(r"u?int(16|32)|uint(8)", tensor.dtype) if len(tensor.shape) > 1 else None
+    return tensor.size * (int(bits[1] or bits[2]) // 4 if bits else 1)
 
 
 def _is_table_of_sines(tensor: Stored, model: Model) -> bool:
@@ -68,19 +91,20 @@ def _is_table_of_sines(tensor: Stored, model: Model) -> bool:
     return bool(translates) and tensor.is_float and set(tensor.read(0).ravel().tolist()) == {0, 1}
 
 
-def reasons(tensors: list[Stored], model: Model, packed: dict[str, int]) -> list[str]:
-    """For each tensor, why it does not count, or nothing."""
-    quantised = {_owner(name) for name in packed}
+def reasons(tensors: list[Stored], model: Model, unread: dict[str, str]) -> list[str]:
+    """For each tensor, why it does not count, or nothing.
+
+    A module says which of its tensors are trained. One of transformers goes by names too, as its folder must.
+    """
+    named = any(len(t.shape) > 1 and t.kind not in KINDS and WEIGHT.search(t.name) for t in tensors)
 
     def reason(tensor: Stored) -> str:
-        name = tensor.name
+        name, by_name = tensor.name, not tensor.parameters or bool(model.types)
         if tensor.kind in KINDS:
             return KINDS[tensor.kind]
-        if name in packed:
-            return f"{IS_PACKED} ({tensor.dtype}); dequantise the model first"
-        if _owner(name) in quantised and QUANTISER_STATE.search(name.removeprefix(_owner(name)).lstrip(".")):
-            return IS_SCALE
-        if BUFFER.search(name) or tensor.kind == "buffer":
+        if name in unread:
+            return unread[name]
+        if tensor.kind == "buffer" or (by_name and BUFFER.search(name)):
             return IS_BUFFER
         if name.endswith("embed_positions.weight") and len(tensor.shape) == 2 and _is_table_of_sines(tensor, model):
             return IS_BUFFER
@@ -92,9 +116,12 @@ def reasons(tensors: list[Stored], model: Model, packed: dict[str, int]) -> list
             return "a normalisation gain"
         if len(tensor.shape) < 2:
             return "fewer than two axes"
-        if "complex" in tensor.dtype:
-            return "complex numbers"
-        return "" if tensor.is_float else f"not floating-point numbers ({tensor.dtype})"
+        if not tensor.is_float:
+            return "complex numbers" if "complex" in tensor.dtype else f"not floating-point numbers ({tensor.dtype})"
+        if not layouts.is_settled(tensor, model):
+            return NO_LAYOUT
+        known = WEIGHT.search(name) or re.search(r"[./]embeddings?(:\d+)?$", name) or layouts.knows(tensor, model)
+        return IS_UNNAMED if name.endswith("A_log") or (named and by_name and not known) else ""
 
     return [reason(tensor) for tensor in tensors]
 

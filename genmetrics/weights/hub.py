@@ -1,6 +1,7 @@
 """Files from the Hugging Face Hub, or from its local cache: only the weights that we read, and their settings."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ WEIGHT_FILES = (
 )
 ANY_NAME = (".safetensors", ".gguf")  # failing those, a repository's only file of these kinds
 SETTINGS = ("config.json", "adapter_config.json")
+SHARD = re.compile(r"(.*-)(\d+)(-of-(\d{1,6})\.\w+)")
+PROJECTION = re.compile(r"\d+_Dense/(model\.safetensors|pytorch_model\.bin)")  # of a sentence encoder
 PATIENCE = 10.0  # seconds to wait for the Hub before a cached model is used
 
 
@@ -114,16 +117,16 @@ def shards(index: Path) -> list[str]:
     return names
 
 
-def _weights_file(repo: str, files: list[str], cached: bool) -> str:
+def _weights_files(repo: str, files: list[str], cached: bool) -> list[str]:
     if name := next((name for name in WEIGHT_FILES if name in files), None):
-        return name
-    others = [name for name in files if name.endswith(ANY_NAME) and "/" not in name]
-    if len(others) > 1:
+        return [name]
+    others = sorted(name for name in files if name.endswith(ANY_NAME) and "/" not in name)
+    if len({SHARD.sub(r"\1\3", name) for name in others}) > 1:
         raise InputError(f"{repo} holds several files of weights ({', '.join(others)}); download one and name it.")
     if not others:
         where = "the local cache" if cached else "the Hub"
         raise UnavailableError(f"{repo} has no safetensors or GGUF file and no {WEIGHT_FILES[2]} in {where}.")
-    return others[0]
+    return others
 
 
 def fetch_model(hub_id: str, progress: bool = False, cache: Path | None = None) -> tuple[Path, str]:
@@ -133,17 +136,13 @@ def fetch_model(hub_id: str, progress: bool = False, cache: Path | None = None) 
     repo, _, revision = hub_id.partition("@")
     files, cached = _listing(repo, revision or None, cache)
     options: dict[str, Any] = {"revision": revision or None, "cache_dir": cache, "local_files_only": cached}
-    name = _weights_file(repo, files, cached)
+    name, *rest = _weights_files(repo, files, cached)
     path = download(repo, name, progress, **options)
     options["revision"] = path.parent.name
-    for other in (shards(path) if name.endswith(".json") else []) + [one for one in SETTINGS if one in files]:
+    rest += [one for one in files if one in SETTINGS or PROJECTION.fullmatch(one)]
+    for other in (shards(path) if name.endswith(".json") else []) + rest:
         if cached and other not in files:
             raise UnavailableError(f"The local cache lacks {other} of {repo}, and the Hub cannot be asked for it.")
         download(repo, other, progress, **options)
     stale = cached and not is_offline_mode()
     return path, f"the Hub did not give {repo}, so this is the cached commit {path.parent.name[:7]}" if stale else ""
-
-
-def download_model(hub_id: str, progress: bool = False, cache: Path | None = None) -> Path:
-    """The weights file (or index) of a model. Its folder is named after the commit."""
-    return fetch_model(hub_id, progress, cache)[0]

@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from genmetrics.errors import InputError
 from genmetrics.weights.tensors import Stored
 
 Answer = TypeVar("Answer")
@@ -81,12 +80,12 @@ def _look_up(table: list[tuple[Where, Answer]], tensor: Stored, model: Model, de
     return next((answer for where, answer in table if where.fits(tensor, model)), default)
 
 
-# Keras and Flax, and Haiku's `w`. A torch module's parameter that happens to be called `kernel` is not one.
+# Keras and Flax, and Haiku's `w`. A torch module's parameter that is called `kernel` is one only in a Keras path.
 KERNEL = r"(^|[./_])kernel(:\d+)?$|/[^/]*[./]w$"
 
 
 def _kernel(axes: int | None = None) -> Callable[[Stored, Model], object]:
-    return lambda tensor, model: not tensor.parameters and axes in (None, len(tensor.shape))
+    return lambda tensor, model: ("/" in tensor.name or not tensor.parameters) and axes in (None, len(tensor.shape))
 
 
 def _bias(tensor: Stored, model: Model) -> tuple[int, ...]:
@@ -114,35 +113,20 @@ def _experts_take_inputs_first(tensor: Stored, model: Model) -> bool:
     return len(both) == len(down) == 3 and both[1:] == (down[2], 2 * down[1])
 
 
-# Is a tensor with three axes a stack of matrices, one for each index of the first? If not, it is a convolution.
-STACKS: list[tuple[Where, bool]] = [
+# Is a tensor with three axes a stack of matrices, one for each index of the first, or one matrix? No row, no answer.
+STACKS: list[tuple[Where, bool | None]] = [
     (Where("", test=lambda t, m: t.kind == "conv"), False),
     (Where(r"(?i)conv|filter"), False),
     (Where("", test=_has_bias_per_member), True),  # also the layers that Flax scans over
-    (Where(r"weight$", test=lambda t, m: _bias(t, m) == t.shape[:1]), False),
-    (Where(r"(?i)expert|_exps|(^|[._])moe[._]"), True),
-    (Where(r"(?i)attn|attention"), False),
+    (Where("", test=lambda t, m: _bias(t, m) in (t.shape[:1], t.shape[1:], t.shape[2:])), False),
+    (Where(r"(?i)expert|_exps|(^|[._])moe[._]|\.attn_[kv]_b\.weight$"), True),
+    (Where(r"(?i)(attn|attention).*(kernel(:\d+)?|\._?W_[QKVO])$|rel_attn\.[qkvor]$"), False),  # an axis for heads
     (Where("", test=lambda t, m: t.shape[0] == m.experts or _has_router(t, m)), True),
-    (Where(r"(?i)(dense|mlp).*kernel", test=lambda t, m: not _bias(t, m) and "einsum" not in t.name), True),
-    (Where(rf"{KERNEL}|^arr(ay|_\d+)$"), False),
-    # A window is short, and torch calls a convolution's kernel `weight`; few convolutions have under ten outputs.
-    (Where("", test=lambda t, m: t.shape[0] == 1 or min(t.shape[1:]) < 10), False),
-    (Where(r"(?i)(?<!\.weight)(?<!^weight)$|linear|mlp|ffn"), True),
-    (Where("", test=lambda t, m: t.shape[0] < 10), True),
+    (Where(KERNEL, test=_kernel()), None),
+    (Where("", test=lambda t, m: min(t.shape[1:]) < 10), False),  # too thin for a stack, as a convolution's window is
 ]
 # Matrices with two axes that lie one below the other, as many as the model has experts.
 ROW_STACKS = Where(r"experts\.mlp\.(w1|v1|w2)$", "dbrx", lambda t, m: m.experts and t.shape[0] % m.experts == 0)
-
-# Flax can stack its layers along any axis, and a kernel does not say along which.
-UNSETTLED = [
-    Where(
-        r"(query|key|value|out)[./]kernel$",
-        test=lambda t, m: _kernel(4)(t, m) and t.shape[0] != t.shape[1] and len(_bias(t, m)) != 1,
-    ),
-    Where(
-        r"mlp[./].*kernel$", test=lambda t, m: _kernel(3)(t, m) and not _bias(t, m) and t.shape[1] < min(t.shape[::2])
-    ),
-]
 
 # Which axes are the outputs? The first, unless a row says otherwise. The axis of a stack is not counted.
 OUTPUTS: list[tuple[Where, tuple[int, ...]]] = [
@@ -170,13 +154,6 @@ OUTPUTS: list[tuple[Where, tuple[int, ...]]] = [
     ),
     (Where(KERNEL, test=lambda t, m: _kernel(3)(t, m) and _bias(t, m) == t.shape[1:]), (1, 2)),
     (Where(KERNEL, test=_kernel()), (-1,)),
-    # Without a name, such as from Keras' get_weights: no convolution has 3 outputs, 3 inputs and a 64 × 128 window.
-    (
-        Where(
-            r"^(arr(ay|_\d+)|\d+)$", test=lambda t, m: len(t.shape) == 4 and t.shape[0] == t.shape[1] < 12 <= t.shape[3]
-        ),
-        (-1,),
-    ),
 ]
 
 QKV = r"(?i)(^|\.)(in_proj_weight|(c_attn|\w*qkv\w*|query_key_value|W_pack)(\.weight)?)$"
@@ -185,6 +162,10 @@ GATE_UP = r"(^|\.)gate_up_proj(\.weight)?$"
 
 def _qkv(groups: int, queries: int, keys: int) -> Split:
     return groups, {"query": queries, "key": keys, "value": keys}
+
+
+def _unknown(tensor: Stored, model: Model) -> Split:
+    return 0, {}
 
 
 def _thirds(tensor: Stored, model: Model) -> Split:
@@ -242,15 +223,14 @@ FUSED: list[tuple[Where, Callable[[Stored, Model], Split]]] = [
     (Where(QKV, "falcon", lambda t, m: m.config.get("new_decoder_architecture")), _per_group),
     (Where(QKV, "falcon gpt_bigcode", lambda t, m: "crossattention" not in t.name), _one_key_or_per_head),
     (Where(QKV, "codegen"), lambda t, m: (4, {"query": 1, "value": 1, "key": 1})),
-    (Where(r"(^|\.)c_attn\.weight$", test=_sides(3)), _thirds),
+    # Without settings, nanoGPT's has the name and the shape of a GPTBigCode's, which is interleaved.
+    (Where(r"(^|\.)c_attn\.weight$", test=lambda t, m: _sides(3)(t, m) and (m.is_gpt2 or m.config)), _thirds),
     (Where(r"self_attention\.kv_proj\.weight$", "jetmoe"), _halves("key", "value")),
-    # GPT-OSS alternates them, and is the one model to give them a bias under this name.
+    (Where(GATE_UP, "gpt_oss"), lambda t, m: (t.shape[-1] // 2, {"gate": 1, "up": 1})),
+    # With such a bias they alternate in one model, and are halves in another.
     (
-        Where(
-            GATE_UP,
-            test=lambda t, m: len(t.shape) == 3 and ("gpt_oss" in m.types or f"{t.name}_bias" in m.shapes),
-        ),
-        lambda t, m: (t.shape[2] // 2, {"gate": 1, "up": 1}),
+        Where(GATE_UP, test=lambda t, m: f"{t.name}_bias" in m.shapes and "openai_privacy_filter" not in m.types),
+        _unknown,
     ),
     (Where(rf"feed_forward_(in|out){GATE_UP}", "phi4_multimodal"), _halves("up", "gate")),
     (Where(GATE_UP), _halves("gate", "up")),
@@ -282,16 +262,30 @@ def whole(tensor: Stored) -> Piece:
     return Piece("", shape, lambda: tensor.read(None).reshape(shape))
 
 
+def is_settled(tensor: Stored, model: Model) -> bool:
+    """Whether it is known how the axes make up matrices. Flax can stack its layers along any axis of a kernel."""
+    if len(tensor.shape) == 4 and re.search(r"(query|key|value|out)[./]kernel$", tensor.name):
+        return len(_bias(tensor, model)) == 1
+    return len(tensor.shape) != 3 or _look_up(STACKS, tensor, model, None) is not None
+
+
+def knows(tensor: Stored, model: Model) -> bool:
+    """Whether a row says that this tensor holds matrices, whatever its name."""
+    stacked = len(tensor.shape) == 3 and _look_up(STACKS, tensor, model, None)
+    rows = [ROW_STACKS, Where(r"rel_attn\.o$"), *(where for where, _ in (*OUTPUTS, *FUSED))]
+    return bool(stacked) or any(where.fits(tensor, model) for where in rows)
+
+
 def is_transposed(tensor: Stored, model: Model) -> bool:
     return len(tensor.shape) == 2 and _look_up(OUTPUTS, tensor, model, (0,)) != (0,)
 
 
 def _shares(tensor: Stored, model: Model, outputs: int) -> tuple[dict[str, Any], str]:
     """The rows of each matrix, by its suffix, and a note if they could not be told apart."""
-    groups, shares = _look_up(FUSED, tensor, model, lambda tensor, model: (0, {}))(tensor, model)
+    groups, shares = _look_up(FUSED, tensor, model, _unknown)(tensor, model)
     if not groups or not all(shares.values()) or outputs % (groups * sum(shares.values())):
-        unknown = re.search(QKV, tensor.name) or "query" in shares
-        return {"": slice(None)}, "fused query, key and value in an unknown layout, kept whole" if unknown else ""
+        fused = shares or re.search(QKV, tensor.name) or re.search(GATE_UP, tensor.name)
+        return {"": slice(None)}, "several matrices in an unknown layout, kept whole" if fused else ""
     rows = np.arange(outputs).reshape(groups, sum(shares.values()), -1)
     parts = np.split(rows, np.cumsum(list(shares.values()))[:-1], axis=1)
     return {f".{role}": part.ravel() for role, part in zip(shares, parts, strict=True)}, ""
@@ -299,8 +293,6 @@ def _shares(tensor: Stored, model: Model, outputs: int) -> tuple[dict[str, Any],
 
 def cut(tensor: Stored, model: Model) -> list[Piece]:
     """The matrices in a tensor that has at least two axes."""
-    if any(where.fits(tensor, model) for where in UNSETTLED):
-        raise InputError(f"{tensor.name} is {tensor.shape} and seems to hold several layers; save each layer apart.")
     stacked = len(tensor.shape) == 3 and _look_up(STACKS, tensor, model, False)
     members: list[int | None] = [None]
     shape = tensor.shape

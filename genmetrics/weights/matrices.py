@@ -2,20 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from genmetrics.errors import InputError
+from genmetrics.errors import InputError, joined, some
 from genmetrics.weights import adapters, counted, layouts, parts
 from genmetrics.weights.copies import one_model
-from genmetrics.weights.modules import naming
+from genmetrics.weights.roles import roles_of
 from genmetrics.weights.sources import label, open_source
-from genmetrics.weights.tensors import WRAPPERS, Checkpoint, Stored
+from genmetrics.weights.tensors import GATHER, WRAPPERS, Checkpoint, Stored
 
 SMALLEST_SIDE = 10
 TOO_SMALL = f"its smaller side is under {SMALLEST_SIDE}"
@@ -30,7 +30,6 @@ class Matrix:
     tensor: str  # the weight that it is, or is cut from
     note: str = ""
     parameters: tuple[str, ...] = ()  # for a module, the keys of its state dict that make it up
-    additive: bool = True  # whether what is added to those is added to the matrix
 
 
 @dataclass(frozen=True)
@@ -40,9 +39,9 @@ class Weights:
     parameters: int  # tied weights once, buffers not at all
     note: str = ""
     is_update: bool = False  # the matrices are an adapter's changes to a model, not a model's weights
-    others: dict[str, Callable[[], np.ndarray]] = field(default_factory=dict, repr=False)  # biases, gains and such
-    spare: list[Matrix] = field(default_factory=list, repr=False)  # those of tied weights and of second copies
-    packed: dict[str, int] = field(default_factory=dict, repr=False)  # the size of each weight that cannot be read
+    others: dict[str, Stored] = field(default_factory=dict, repr=False)  # biases, gains, buffers and such
+    spare: list[Matrix] = field(default_factory=list, repr=False)  # of tied weights, second copies and unknown names
+    unread: dict[str, int] = field(default_factory=dict, repr=False)  # the size of each weight that is not known
     rivals: list[str] = field(default_factory=list, repr=False)  # the prefixes of what may be several models
     source: Checkpoint = field(default_factory=lambda: Checkpoint([]), repr=False)
     wanted: Callable[[str], bool] = field(default=lambda name: True, repr=False)  # by the patterns
@@ -50,6 +49,10 @@ class Weights:
     @property
     def coverage(self) -> float:
         return sum(math.prod(matrix.shape) for matrix in self.matrices) / self.parameters
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        return roles_of([*(matrix.name for matrix in self.matrices + self.spare), *(name for name, *_ in self.skipped)])
 
 
 def natural_order(name: str) -> list[Any]:
@@ -73,72 +76,84 @@ def _used_tensors(checkpoint: Checkpoint) -> tuple[Checkpoint, bool, list[str]]:
     tensors, is_update = adapters.resolve(replace(checkpoint, tensors=tensors), _model_of(tensors, checkpoint))
     if checkpoint.as_saved is not None:
         tensors = checkpoint.as_saved(tensors)
-    note = "; ".join(filter(None, [checkpoint.note, choice]))
+    note = joined(checkpoint.note, choice)
     return replace(checkpoint, tensors=tensors + beside, note=note, as_saved=None), is_update, rivals
 
 
-def _not_finite(others: dict[str, Callable[[], np.ndarray]]) -> str:
-    names = [name for name, read in others.items() if not np.isfinite(read()).all()]
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return f"NaN or infinity in {', '.join(names[:5])}{more}, outside the matrices" if names else ""
+def _not_finite(others: dict[str, Stored], buffers: set[str]) -> str:
+    """A mask may hold infinity."""
+    names = [
+        name
+        for name, tensor in others.items()
+        if (np.isnan(tensor.read(None)) if name in buffers else ~np.isfinite(tensor.read(None))).any()
+    ]
+    return f"NaN or infinity in {some(names)}, outside the matrices" if names else ""
 
 
 def select(source: Checkpoint) -> Weights:
     """The one step from stored tensors to matrices."""
     checkpoint, is_update, rivals = _used_tensors(source)
     tensors = sorted(checkpoint.tensors, key=lambda tensor: natural_order(tensor.name))
-    model, packed = _model_of(tensors, checkpoint), counted.packed_weights(tensors)
-    reasons, pieces = counted.reasons(tensors, model, packed), {}
+    if empty := [t.name for t in tensors if not t.size and t.kind not in counted.KINDS and t.name.endswith("weight")]:
+        raise InputError(f"{empty[0]} is empty, as when a partitioned model is saved without its values; {GATHER}.")
+    model, doubts = _model_of(tensors, checkpoint), counted.unreadable(tensors)
+    reasons, pieces = counted.reasons(tensors, model, doubts), {}
     for number, tensor in enumerate(tensors):
-        if not reasons[number]:
+        if reasons[number] in ("", counted.IS_UNNAMED):
             pieces[tensor.name] = [layouts.whole(tensor)] if is_update else layouts.cut(tensor, model)
             if all(min(piece.shape) < SMALLEST_SIDE for piece in pieces[tensor.name]):
                 reasons[number] = TOO_SMALL
     counting = [t for t, reason in zip(tensors, reasons, strict=True) if not reason and t.kind != "copy"]
     tied = {} if is_update else counted.ties(counting)
 
-    matrices: list[Matrix] = []
-    spare: list[Matrix] = []
-    others: dict[str, Callable[[], np.ndarray]] = {}
-    skipped, sizes = [], {}
+    found, sizes = Weights([], [], 0, is_update=is_update, rivals=rivals, source=source), {}
     for tensor, reason in zip(tensors, reasons, strict=True):
         repeat = counted.IS_COPY if tensor.kind == "copy" else ""
         repeat = f"tied to {tied[tensor.name]}" if not reason and tensor.name in tied else repeat
         if not repeat and reason not in counted.NOT_PARAMETERS:
-            sizes[tensor.storage or tensor.name] = packed.get(tensor.name, tensor.size)
-            if reason and tensor.is_float and tensor.name not in packed:
-                others[tensor.name] = partial(tensor.read, None)
+            sizes[tensor.storage or tensor.name] = counted.values_in(tensor)
+            if tensor.name in doubts or reason in (counted.IS_UNNAMED, counted.NO_LAYOUT):
+                found.unread[tensor.name] = counted.values_in(tensor)
+        if reason and not repeat and tensor.is_float and tensor.kind not in counted.KINDS:
+            found.others[tensor.name] = tensor
         if reason or repeat:
-            skipped.append((tensor.name, tensor.shape, repeat or reason))
-        for piece in pieces[tensor.name] if not reason else ():
+            found.skipped.append((tensor.name, tensor.shape, repeat or reason))
+        for piece in pieces.get(tensor.name, ()) if reason != TOO_SMALL else ():
             name = tensor.name + piece.suffix
             if min(piece.shape) >= SMALLEST_SIDE:
-                matrix = Matrix(
-                    name, piece.shape, piece.read, tensor.name, piece.note, tensor.parameters, tensor.additive
-                )
-                (spare if repeat else matrices).append(matrix)
+                matrix = Matrix(name, piece.shape, piece.read, tensor.name, piece.note, tensor.parameters)
+                (found.spare if repeat or reason else found.matrices).append(matrix)
             elif not repeat:
-                skipped.append((name, piece.shape, TOO_SMALL))
-    parameters = sum(sizes.values())
-    notes = [checkpoint.note, "these are an adapter's updates, not a model's weights" * is_update, _not_finite(others)]
-    return Weights(
-        matrices, skipped, parameters, "; ".join(filter(None, notes)), is_update, others, spare, packed, rivals, source
-    )
+                found.skipped.append((name, piece.shape, TOO_SMALL))
+    buffers = {name for name, _, reason in found.skipped if reason in counted.NOT_PARAMETERS}
+    update = "these are an adapter's updates, not a model's weights" if is_update else ""
+    note = joined(checkpoint.note, update, _not_finite(found.others, buffers))
+    return replace(found, parameters=sum(sizes.values()), note=note)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def _check_readable(weights: Weights, called: str) -> None:
+def _names(pattern: str, matrix: Matrix) -> bool:
+    """Whether a pattern asks for this tensor by name, and not merely for all that lies around it."""
+    return fnmatchcase(matrix.name, pattern) and not fnmatchcase(
+        re.sub(r"[^./]*$", "?", matrix.tensor, count=1), pattern
+    )
+
+
+def check_readable(weights: Weights, called: str) -> None:
     """Embeddings are rarely packed and may be most of a small model, so they are left out of the count."""
-    packed = {name: size for name, size in weights.packed.items() if weights.wanted(name)}
+    measured = {matrix.tensor for matrix in weights.matrices}
+    unread = {name: size for name, size in weights.unread.items() if weights.wanted(name) and name not in measured}
     tables = {tensor.name for tensor in weights.source.tensors if tensor.kind == "embedding"}
     layers = [m for m in weights.matrices if m.tensor not in tables and not EMBEDDING_OR_HEAD.search(m.name)]
-    if sum(packed.values()) > sum(math.prod(matrix.shape) for matrix in layers):
+    if sum(size for name, size in unread.items() if "emb" not in name) > sum(math.prod(m.shape) for m in layers):
+        name = max(unread, key=unread.__getitem__)
+        reason = next(reason for one, _, reason in weights.skipped if one == name)
         raise InputError(
-            f"Most weights of {called} are quantised or packed in a form that cannot be read, such as "
-            f"{next(iter(packed))}, and the rest do not stand for the model; dequantise it, or convert it to GGUF."
+            f"Most weights of {called} are in a form that cannot be read, such as {name} ({reason}), and the rest do "
+            "not stand for the model; load it with its own library, and pass the module with plain weights."
         )
 
 
@@ -148,26 +163,28 @@ def choose_matrices(weights: Weights, called: str, include: Sequence[str], exclu
     def wanted(name: str) -> bool:
         return (not include or _matches(name, include)) and not _matches(name, exclude)
 
-    if not weights.matrices:
-        _check_readable(weights, called)
+    asked = {m.name: m for m in weights.spare if m.tensor in weights.unread and any(_names(p, m) for p in include)}
+    if not weights.matrices and not asked:
+        check_readable(weights, called)
         reasons = "; ".join(dict.fromkeys(reason for *_, reason in weights.skipped)) or "it holds no tensor"
         raise InputError(f"{called} has no usable matrix ({reasons}).")
-    names = [matrix.name for matrix in weights.matrices + weights.spare] + [name for name, *_ in weights.skipped]
+    names = [matrix.name for matrix in weights.spare + weights.matrices]
     for pattern in (*include, *exclude):
-        if not any(fnmatchcase(name, pattern) for name in names):
+        if not any(fnmatchcase(name, pattern) for name in names + [name for name, *_ in weights.skipped]):
             raise InputError(
                 f"The pattern {pattern!r} matches nothing in {called}, whose names look like "
-                f"{weights.matrices[-1].name!r}; a pattern must match a whole name, with * for any text."
+                f"{names[-1]!r}; a pattern must match a whole name, with * for any text."
             )
-    kept, skipped, note = [matrix for matrix in weights.matrices if wanted(matrix.name)], weights.skipped, weights.note
+    kept, note = [matrix for matrix in (*weights.matrices, *asked.values()) if wanted(matrix.name)], weights.note
     if include and not kept:  # the patterns ask for the second copy
-        copies = {name for name, _, reason in skipped if reason == counted.IS_COPY}
+        copies = {name for name, _, reason in weights.skipped if reason == counted.IS_COPY}
         kept = [matrix for matrix in weights.spare if matrix.tensor in copies and wanted(matrix.name)]
-        skipped = [entry for entry in skipped if entry[0] not in {matrix.tensor for matrix in kept}]
-        note = "; ".join(filter(None, [weights.source.note, "measured the second copy, as the patterns ask"]))
-    skipped = skipped + [(m.name, m.shape, "left out by a pattern") for m in weights.matrices if not wanted(m.name)]
+        note = joined(weights.source.note, "measured the second copy, as the patterns ask")
+    tensors = {matrix.tensor for matrix in kept}
+    skipped = [entry for entry in weights.skipped if entry[0] not in tensors]
+    skipped += [(m.name, m.shape, "left out by a pattern") for m in weights.matrices if not wanted(m.name)]
     chosen = replace(weights, matrices=kept, skipped=skipped, note=note, wanted=wanted)
-    _check_readable(chosen, called)
+    check_readable(chosen, called)
     if not kept:
         raise InputError(f"The patterns leave no matrix of {called}.")
     rivals = [one for one in weights.rivals if any(matrix.name.startswith((f"{one}.", f"{one}/")) for matrix in kept)]
@@ -186,63 +203,13 @@ def load_weights(
     return choose_matrices(select(open_source(source, progress)), label(source), include, exclude)
 
 
-def _without_prefix(name: str, *checkpoints: Checkpoint) -> str:
-    """transformers saves a model's body under a prefix if it has a head, and without one if not."""
-    types = [str(checkpoint.config["model_type"]) for checkpoint in checkpoints if "model_type" in checkpoint.config]
-    first, _, rest = name.partition(".")
-    known = types and first in ("model", "transformer", "roberta", "deberta", *types)
-    return _without_prefix(rest, *checkpoints) if known else name
-
-
-def _readings(other: Checkpoint, model: Checkpoint) -> Iterator[Checkpoint]:
-    """A state dict has no settings and keeps a module's own names, so the other side is read as the model was."""
-    config = other.config if "model_type" in other.config and "model_type" in model.config else model.config
-    config = config | {"quantization_config": other.config.get("quantization_config")}
-    for as_saved in dict.fromkeys([other.as_saved, model.as_saved, None]):
-        yield replace(other, config=config, as_saved=as_saved)
-    if not (other.as_saved or model.as_saved) and (as_saved := naming(model.config)):
-        yield replace(other, config=config, as_saved=as_saved)
-
-
-def match_initial(
-    weights: Weights, init: Any, progress: bool = False, called: str = "the initial weights"
-) -> list[Matrix]:
-    """The value in `init` of each matrix, in the same order."""
-    source, attempts = open_source(init, progress), []
-    for reading in _readings(source, weights.source):
-        other = select(reading)
-        for key in (str, lambda name: _without_prefix(name, source, weights.source)):
-            found = {key(matrix.name): matrix for matrix in other.spare + other.matrices}
-            missing = [matrix.name for matrix in weights.matrices if key(matrix.name) not in found]
-            if key is str or len(found) == len(other.spare + other.matrices):  # no two names have become one
-                attempts.append((missing, other, key, found))
-        if not all(missing for missing, *_ in attempts):
-            break
-    missing, other, key, found = min(attempts, key=lambda attempt: len(attempt[0]))
-    if other.is_update != weights.is_update:
-        raise InputError("An adapter holds changes and a model holds weights; give an adapter and its base to compare.")
-    if missing:
-        _check_readable(other, label(init))
-        raise InputError(f"There is no matrix {missing[0]} in {called}.")
-    for matrix in weights.matrices:
-        if (shape := found[key(matrix.name)].shape) != matrix.shape:
-            raise InputError(f"{matrix.name} is {matrix.shape}, but {shape} in {called}.")
-    known = {key(m.name) for m in weights.matrices + weights.spare} | {key(name) for name, *_ in weights.skipped}
-    for matrix in other.matrices:
-        if weights.wanted(matrix.name) and not {key(matrix.name), key(matrix.tensor)} & known:
-            raise InputError(f"There is a matrix {matrix.name} in {called} that the model lacks.")
-    return [found[key(matrix.name)] for matrix in weights.matrices]
-
-
 def is_adapter(source: Any, progress: bool = False) -> bool:
     """Whether this is a LoRA adapter without its base."""
     return adapters.stands_alone(open_source(source, progress))
 
 
-def load_adapted(
-    adapter: Any, base: Any, include: Sequence[str] = (), exclude: Sequence[str] = (), progress: bool = False
-) -> tuple[Weights, list[Matrix]]:
-    """The matrices of `base` that an adapter changes: as they are with it, and in the same order without it."""
+def merge_adapter(adapter: Any, base: Any, progress: bool = False) -> tuple[Weights, Weights, set[str]]:
+    """All of `base` without an adapter and with it, and the names of the tensors that it changes."""
     changes, source = open_source(adapter, progress), open_source(base, progress)
     plain, is_update, _ = _used_tensors(replace(source, as_saved=None))  # an adapter has a module's own names
     if is_update:
@@ -250,14 +217,4 @@ def load_adapted(
     before, after, changed = adapters.apply(changes, plain, _model_of(plain.tensors, plain), label(base))
     old, new = (select(replace(plain, tensors=tensors, as_saved=source.as_saved)) for tensors in (before, after))
     moved = [tensor for tensor in after if tensor.name in changed]
-    changed = {tensor.name for tensor in (source.as_saved(moved) if source.as_saved else moved)}
-    same = [(m.name, m.shape, "not changed by the adapter") for m in new.matrices if m.tensor not in changed]
-    # An update that is still zero leaves a head equal to the embedding, which is no reason to drop it.
-    matrices = [matrix for matrix in new.matrices + new.spare if matrix.tensor in changed]
-    skipped = [entry for entry in new.skipped if entry[0] not in {matrix.tensor for matrix in matrices}] + same
-    packed = {name: size for name, size in new.packed.items() if name in changed}
-    weights = choose_matrices(
-        replace(new, matrices=matrices, skipped=skipped, packed=packed), label(base), include, exclude
-    )
-    found = {matrix.name: matrix for matrix in old.matrices + old.spare}
-    return weights, [found[matrix.name] for matrix in weights.matrices]
+    return old, new, {tensor.name for tensor in (source.as_saved(moved) if source.as_saved else moved)}

@@ -47,6 +47,12 @@ def _take(tensors: dict[str, Stored], prefix: str) -> dict[str, Stored]:
     return {name.removeprefix(prefix): tensors.pop(name) for name in list(tensors) if name.startswith(prefix)}
 
 
+def copy_of(module: Any) -> Any:
+    """torch will not copy a tensor that was computed from a parameter, such as a pruned weight or a tied factor."""
+    held = (value for one in module.modules() for value in (*vars(one).values(), *one._parameters.values()))
+    return copy.deepcopy(module, {id(value): value.detach() for value in held if not getattr(value, "is_leaf", True)})
+
+
 def _evaluate(parametrisations: Any) -> np.ndarray:
     """On a copy, without training: spectral normalisation would otherwise take a step."""
     import torch
@@ -66,7 +72,6 @@ def _resolve_parametrisations(tensors: dict[str, Stored], prefix: str, layer: An
                 shape=_evaluate(chain).shape,
                 kind=_kind(layer),
                 parameters=tuple(tensor.name for tensor in originals),
-                additive=False,
             )
 
 
@@ -80,7 +85,7 @@ def _merged(layer: Any, path: str, label: str) -> np.ndarray:
 
     try:
         with torch.no_grad():
-            twin = copy.deepcopy(layer).eval()
+            twin = copy_of(layer).eval()
             twin = twin if any(p.dtype == torch.float64 for p in twin.parameters()) else twin.float()
             for tuner in filter(_is_tuner, list(twin.modules())):
                 if tuner.disable_adapters and tuner.merged:
@@ -212,7 +217,7 @@ def from_module(module: Any) -> Checkpoint:
     converts = hasattr(type(model), "is_custom_code") and getattr(model, "hf_quantizer", None) is None
     return Checkpoint(
         listed,
-        config.to_dict() if config is not None and hasattr(config, "to_dict") else {},
+        config.to_dict() if config is not None and hasattr(config, "to_dict") else {"module": type(model).__name__},
         scales=scales,
         as_saved=partial(_as_saved, model) if converts else None,
     )

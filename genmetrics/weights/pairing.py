@@ -2,20 +2,32 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
-from genmetrics.errors import InputError
-from genmetrics.weights.matrices import Matrix, Weights, choose_matrices, is_adapter, load_adapted, select
-from genmetrics.weights.roles import block_of, roles_of, stack_of
+from genmetrics.errors import InputError, joined
+from genmetrics.weights.counted import IS_COPY
+from genmetrics.weights.matrices import (
+    Matrix,
+    Weights,
+    check_readable,
+    choose_matrices,
+    is_adapter,
+    merge_adapter,
+    select,
+)
+from genmetrics.weights.modules import naming
+from genmetrics.weights.roles import TOKEN_TABLE, block_of, roles_of, stack_of
 from genmetrics.weights.sources import label, open_source
+from genmetrics.weights.tensors import Checkpoint
 
 Pair = tuple[Matrix, Matrix]
 SAMPLE_PAIRS, SAMPLE_COLUMNS = 8, 64
+NOT_ADAPTED = "not changed by the adapter"
 REORDERED = "its rows were compared in the other order that rotary attention is stored in"
 
 
@@ -30,23 +42,23 @@ def _cuts(name: str) -> Iterator[tuple[str, str]]:
         yield prefix, rest
 
 
-def by_name(before: Sequence[str], after: Sequence[str], strict: bool = True) -> dict[str, str]:
-    """The name before of each name after: the same, or the same under the change of prefix that pairs the most.
+def _parts_added(old: str, new: str) -> bool:
+    """Whether one prefix is the other with more parts in it."""
+    shorter, longer = sorted((set(re.split(r"[./]", prefix)) for prefix in (old, new)), key=len)
+    return shorter <= longer
 
-    If two changes do equally well, neither is made; if `strict` and no name is the same, that is an error.
-    """
-    same = set(before) & set(after)
-    roles = roles_of(before) | roles_of(after)
+
+def _renamed(before: Sequence[str], after: Sequence[str], roles: Mapping[str, str], swaps: bool) -> dict[str, str]:
+    """The pairs under the one change of prefix that makes the most. In the blocks it may be one that `swaps` parts."""
     prefixes = defaultdict(list)
     for name in before:
-        for prefix, rest in _cuts(name) if name not in same else ():
+        for prefix, rest in _cuts(name):
             prefixes[rest].append(prefix)
     choices: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for name in after:
-        for new, rest in _cuts(name) if name not in same else ():
+        for new, rest in _cuts(name):
             for old in prefixes[rest]:
-                # `pooler.dense` is not `lm_head.dense`: outside the blocks, a part can be added to a name, not swapped.
-                if roles[old + rest] == roles[name] and (stack_of(name) or old.endswith(new) or new.endswith(old)):
+                if roles[old + rest] == roles[name] and ((swaps and stack_of(name)) or _parts_added(old, new)):
                     choices[old, new][name] = old + rest
 
     def merit(choice: tuple[str, str]) -> tuple[int, int]:
@@ -56,19 +68,36 @@ def by_name(before: Sequence[str], after: Sequence[str], strict: bool = True) ->
 
     most = max(map(len, choices.values()), default=0)
     merits = {choice: merit(choice) for choice, pairs in choices.items() if len(pairs) == most}
-    best = [choice for choice in merits if merits[choice] == max(merits.values())]
-    renamed = {}
-    if best:
-        old, new = min(best, key=lambda choice: len("".join(choice)))
-        if rival := next((choice for choice in best if choices[choice] != choices[old, new]), None):
-            if same or not strict:
-                return {name: name for name in same}
-            one, other = (old, rival[0]) if old != rival[0] else (new, rival[1])
+    best = sorted(
+        (choice for choice in merits if merits[choice] == max(merits.values())), key=lambda c: len("".join(c))
+    )
+    for rival in best[1:]:
+        pairs, others = choices[best[0]], choices[rival]
+        if pairs != others and (pairs.keys() & others.keys() or set(pairs.values()) & set(others.values())):
+            one, other = next(sides for sides in zip(best[0], rival, strict=True) if sides[0] != sides[1])
             raise InputError(
                 f"One model fits both {one}* and {other}* of the other; compare it with one of those alone."
             )
-        renamed = choices[old, new]
-    return {name: name for name in same} | renamed
+    return choices[best[0]] if best else {}
+
+
+def by_name(before: Sequence[str], after: Sequence[str], strict: bool = True) -> dict[str, str]:
+    """The name before of each name after: the same, or the same under changes of prefix.
+
+    If two changes do equally well, neither is made; if `strict` and nothing else pairs, that is an error.
+    """
+    found, roles, swaps = {name: name for name in set(before) & set(after)}, roles_of(before) | roles_of(after), True
+    while True:
+        taken = set(found.values())
+        try:
+            more = _renamed([n for n in before if n not in taken], [n for n in after if n not in found], roles, swaps)
+        except InputError:
+            if strict and not found:
+                raise
+            more = {}
+        if not more:
+            return found
+        found, swaps = found | more, False
 
 
 def _places(matrices: Sequence[Matrix], roles: Mapping[str, str]) -> dict[Any, Matrix]:
@@ -117,7 +146,7 @@ def in_the_same_order(before: Matrix, after: Matrix) -> Matrix:
     order = min(orders, key=lambda order: float(np.linalg.norm(other[order] - one)), default=rows)
     if not np.linalg.norm(other[order] - one) < np.linalg.norm(other - one) / 2:
         return after
-    return replace(after, read=lambda: after.read()[order], note="; ".join(filter(None, [after.note, REORDERED])))
+    return replace(after, read=lambda: after.read()[order], note=joined(after.note, REORDERED))
 
 
 def pair_up(before: Sequence[Matrix], after: Sequence[Matrix]) -> list[Pair]:
@@ -149,15 +178,50 @@ def _load_both(sources: Sequence[Any], include: Sequence[str], exclude: Sequence
     return [choose_matrices(wholes[i], label(sources[i]), own(include, i), own(exclude, i)) for i in (0, 1)]
 
 
+def _tied_partners(left: Sequence[Matrix], weights: Weights, other: Weights, names: Container[str]) -> list[Pair]:
+    """For matrices of `weights`, partners among the spare ones of `other`. A folder leaves a tied head out."""
+    spare = {matrix.name: matrix for matrix in other.spare if matrix.tensor in names}
+    found = {name: spare[one] for name, one in by_name(list(spare), [m.name for m in left], strict=False).items()}
+    if other.source.config.get("tie_word_embeddings", "model_type" in other.source.config):
+        tables = {matrix.shape: matrix for matrix in other.matrices if TOKEN_TABLE.search(matrix.name)}
+        heads = [matrix for matrix in left if weights.roles[matrix.name] == "head" and matrix.shape in tables]
+        found = {head.name: replace(tables[head.shape], name=head.name) for head in heads} | found
+    return [(matrix, found[matrix.name]) for matrix in left if matrix.name in found]
+
+
 def _settle_leftovers(weights: Weights, other: Weights, paired: set[str]) -> tuple[Weights, list[Pair]]:
     """A matrix without a partner may have one that is tied to another, or one that a pattern left out."""
-    left = {matrix.name: matrix for matrix in weights.matrices if matrix.name not in paired}
-    tied = {name for name, _, reason in other.skipped if reason.startswith("tied to")}
-    spare = {matrix.name: matrix for matrix in other.spare if matrix.tensor in tied and other.wanted(matrix.name)}
+    left = [matrix for matrix in weights.matrices if matrix.name not in paired]
     unwanted = [name for name, *_ in other.skipped if not other.wanted(name)]
-    dropped = by_name(unwanted, list(left), strict=False)
-    pairs = [(left[name], spare[partner]) for name, partner in by_name(list(spare), list(left), strict=False).items()]
+    dropped = by_name(unwanted, [matrix.name for matrix in left], strict=False)
+    tied = {name for name, _, reason in other.skipped if reason != IS_COPY and other.wanted(name)}
+    pairs = _tied_partners([matrix for matrix in left if matrix.name not in dropped], weights, other, tied)
     return replace(weights, matrices=[matrix for matrix in weights.matrices if matrix.name not in dropped]), pairs
+
+
+def _check_depth(weights: Weights, paired: set[str], called: str) -> None:
+    blocks = {(stack_of(name), block_of(name)) for name in paired}
+    for matrix in weights.matrices:
+        stack, block = stack_of(matrix.name), block_of(matrix.name)
+        if (stack, block) not in blocks and stack and stack in {one for one, _ in blocks}:
+            raise InputError(
+                f"The two models differ in depth: only {called} has block {block} of {stack}, so a block's number does "
+                "not say which one it came from. To pair blocks by their numbers, name those with an include pattern."
+            )
+
+
+def _adapted(adapter: Any, base: Any, include: Sequence[str], exclude: Sequence[str], progress: bool) -> list[Weights]:
+    """A base model without and with an adapter: the matrices that it changes."""
+    *sides, changed = merge_adapter(adapter, base, progress)
+    for number, side in enumerate(sides):
+        # An update that is still zero leaves a head equal to the embedding, which is no reason to drop it.
+        matrices = [matrix for matrix in side.matrices + side.spare if matrix.tensor in changed]
+        skipped = [entry for entry in side.skipped if entry[0] not in {matrix.tensor for matrix in matrices}]
+        skipped += [(m.name, m.shape, NOT_ADAPTED) for m in side.matrices if m.tensor not in changed]
+        unread = {name: size for name, size in side.unread.items() if name in changed}
+        narrowed = replace(side, matrices=matrices, skipped=skipped, unread=unread)
+        sides[number] = choose_matrices(narrowed, label(base), include, exclude)
+    return sides
 
 
 def load_pairs(
@@ -168,15 +232,60 @@ def load_pairs(
     if adapters == (True, False):
         raise InputError(f"{label(before)} is an adapter; give its base model first and the adapter second.")
     if adapters == (False, True):
-        new, base = load_adapted(after, before, include, exclude, progress)
-        plain = select(open_source(before, progress))
-        return (
-            replace(new, matrices=base, others=plain.others, note=plain.note),
-            new,
-            list(zip(base, new.matrices, strict=True)),
-        )
+        old, new = _adapted(after, before, include, exclude, progress)
+        return old, new, pair_up(old.matrices, new.matrices)
     old, new = _load_both((before, after), include, exclude, progress)
     pairs = pair_up(old.matrices, new.matrices)
-    kept_old, tied_after = _settle_leftovers(old, new, {first.name for first, _ in pairs})
-    kept_new, tied_before = _settle_leftovers(new, old, {second.name for _, second in pairs})
+    firsts, seconds = ({pair[side].name for pair in pairs} for side in (0, 1))
+    kept_old, tied_after = _settle_leftovers(old, new, firsts)
+    kept_new, tied_before = _settle_leftovers(new, old, seconds)
+    if not any(adapters):
+        _check_depth(kept_old, firsts, label(before))
+        _check_depth(kept_new, seconds, label(after))
     return kept_old, kept_new, pairs + tied_after + [(first, second) for second, first in tied_before]
+
+
+def _readings(other: Checkpoint, model: Checkpoint) -> Iterator[Checkpoint]:
+    """A state dict has no settings and keeps a module's own names, so the other side is read as the model was."""
+    config = other.config if "model_type" in other.config and "model_type" in model.config else model.config
+    config = config | {"quantization_config": other.config.get("quantization_config")}
+    for as_saved in dict.fromkeys([other.as_saved, model.as_saved, None]):
+        yield replace(other, config=config, as_saved=as_saved)
+    if not (other.as_saved or model.as_saved) and (as_saved := naming(model.config)):
+        yield replace(other, config=config, as_saved=as_saved)
+
+
+def find_initial(weights: Weights, init: Any, progress: bool = False) -> tuple[Weights, dict[str, Matrix]]:
+    """The initial model, and in it the partner of each matrix that has one."""
+    attempts = []
+    for reading in _readings(open_source(init, progress), weights.source):
+        other = select(reading)
+        names = {matrix.name: matrix for matrix in other.matrices}
+        found = {a: names[b] for a, b in by_name(list(names), [m.name for m in weights.matrices], strict=False).items()}
+        left = [matrix for matrix in weights.matrices if matrix.name not in found]
+        spare = _tied_partners(left, weights, other, {matrix.tensor for matrix in other.spare})
+        attempts.append((other, found | {matrix.name: start for matrix, start in spare}))
+        if len(spare) == len(left):
+            break
+    other, found = max(attempts, key=lambda attempt: len(attempt[1]))
+    if other.is_update != weights.is_update:
+        raise InputError("An adapter holds changes and a model holds weights; give an adapter and its base to compare.")
+    if len(found) < len(weights.matrices):
+        check_readable(other, label(init))
+    return other, found
+
+
+def match_initial(weights: Weights, init: Any, progress: bool = False) -> dict[str, Matrix]:
+    """The value in `init` of each matrix, by its name. Any mismatch is an error."""
+    other, found = find_initial(weights, init, progress)
+    for matrix in weights.matrices:
+        if matrix.name not in found:
+            raise InputError(f"There is no matrix {matrix.name} in the initial weights.")
+        if (shape := found[matrix.name].shape) != matrix.shape:
+            raise InputError(f"{matrix.name} is {matrix.shape}, but {shape} in the initial weights.")
+    used = {matrix.name for matrix in found.values()}
+    left = [matrix.name for matrix in other.matrices if matrix.name not in used and weights.wanted(matrix.name)]
+    known = by_name([*(m.name for m in weights.spare), *(name for name, *_ in weights.skipped)], left, strict=False)
+    if surplus := [name for name in left if name not in known]:
+        raise InputError(f"There is a matrix {surplus[0]} in the initial weights that the model lacks.")
+    return {matrix.name: found[matrix.name] for matrix in weights.matrices}

@@ -12,9 +12,6 @@ from genmetrics.errors import InputError
 from genmetrics.weights.tensors import Stored
 
 Recipe = Callable[[str, list[Stored], dict[str, Any]], Stored | None]  # None where the tensors are not such parts
-QUANTISER_STATE = re.compile(
-    r"scale|zero|absmax|offset|biases|codebook|quant|g_idx|^SCB$|^(q_)?(min|max)", re.IGNORECASE
-)
 
 
 def _pruned(name: str, parts: list[Stored], config: dict[str, Any]) -> Stored | None:
@@ -37,7 +34,7 @@ def _weight_norm(name: str, parts: list[Stored], config: dict[str, Any]) -> Stor
         with np.errstate(all="ignore"):
             return v * (gain.read(None) / np.sqrt(np.square(v).sum(axes, keepdims=True)))
 
-    return direction.computed(values, name=name, parameters=direction.parameters + gain.parameters, additive=False)
+    return direction.computed(values, name=name, parameters=direction.parameters + gain.parameters)
 
 
 def _spectral_norm(name: str, parts: list[Stored], config: dict[str, Any]) -> Stored | None:
@@ -57,7 +54,7 @@ def _spectral_norm(name: str, parts: list[Stored], config: dict[str, Any]) -> St
             fitting = (m for m in flats if u @ m @ v > 0.99 * min(np.linalg.norm(m @ v), np.linalg.norm(u @ m)))
             return w / (u @ next(fitting, flats[0]) @ v)
 
-    return weight.computed(values, name=name, additive=False)
+    return weight.computed(values, name=name)
 
 
 def _block(name: str, size: int, count: int, stated: int | None) -> int:
@@ -93,7 +90,7 @@ def _scaled(name: str, parts: list[Stored], config: dict[str, Any]) -> Stored | 
             scales = scales.take(wanted // block, axis) if grid[axis] > 1 else scales
         return weight.read(index) * (scales if index is None else scales[0])
 
-    return replace(weight, name=name, dtype="float32", kind="", storage=None, read=read, additive=False)
+    return replace(weight, name=name, dtype="float32", kind="", storage=None, read=read)
 
 
 # The names of the parts, for a weight `{name}` that is `{layer}{leaf}`, and how they are put together.
@@ -130,22 +127,6 @@ def _put_together(tensors: dict[str, Stored], key: str, config: dict[str, Any]) 
     return False
 
 
-def _check_float8(tensors: dict[str, Stored], scaled: bool) -> None:
-    """Float8 with no scale anywhere is a plain cast. With scales that were not understood, its values mean nothing."""
-    state = {key.rpartition(".")[0]: key for key in tensors if re.search(r"(?<!input_)scale(?!_input)[^.]*$", key)}
-    for name, tensor in tensors.items():
-        layer, _, leaf = name.rpartition(".")
-        if tensor.dtype.startswith("float8") and len(tensor.shape) > 1 and not QUANTISER_STATE.search(leaf):
-            if layer in state and leaf == "weight":
-                raise InputError(
-                    f"{name} is float8 with scales of an unknown kind ({state[layer]}); dequantise it first."
-                )
-            if scaled:
-                raise InputError(
-                    f"{name} is float8, but its scales are missing; if this is one shard, name its folder."
-                )
-
-
 def assemble(stored: list[Stored], config: dict[str, Any]) -> list[Stored]:
     """The tensors, with each set of parts replaced by its weight."""
     tensors = {tensor.name: tensor for tensor in stored}
@@ -164,6 +145,11 @@ def assemble(stored: list[Stored], config: dict[str, Any]) -> list[Stored]:
             raise InputError(
                 f"{key} lacks its mask or its vectors u and v, which are buffers; save the whole state dict."
             )
-    used = {t.name for t in stored if t.dtype.startswith("float8") and t.name in tensors and tensors[t.name] is not t}
-    _check_float8(tensors, bool(used or config.get("quantization_config")))
+    # Float8 with no scale anywhere is a plain cast.
+    scaled = {name for name, tensor in tensors.items() if tensor.dtype == "float32"}
+    bare = [t.name for t in tensors.values() if t.dtype.startswith("float8") and t.name.endswith("weight")]
+    if bare and (
+        config.get("quantization_config") or any(t.dtype.startswith("float8") and t.name in scaled for t in stored)
+    ):
+        raise InputError(f"{bare[0]} is float8, but its scales are missing or of an unknown kind; dequantise it first.")
     return list(tensors.values())

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 ROLES = ("embedding", "query", "key", "value", "attention_output", "gate", "up", "down", "head", "other")
+TOKEN_TABLE = re.compile(r"(embed_tokens|wte|shared|word_embeddings|embed_in|token_embd)\.weight$")
 
 
 class Rule(NamedTuple):

@@ -3,25 +3,33 @@
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from genmetrics.errors import InputError
+from genmetrics.errors import InputError, joined, some
 from genmetrics.weights import hub
-from genmetrics.weights.copies import AVERAGE, same_weights
+from genmetrics.weights.copies import AVERAGE
 from genmetrics.weights.formats import READERS
+from genmetrics.weights.hub import SHARD
 from genmetrics.weights.modules import from_module
-from genmetrics.weights.tensors import Checkpoint, from_memory
+from genmetrics.weights.tensors import GATHER, Checkpoint, from_memory
 
-SHARD = re.compile(r"(.*-)(\d+)(-of-(\d{1,6})\.\w+)")
-TRAINER_FILES = re.compile(r"optimi[sz]er|scheduler|scaler|rng_state|random_states|training_args|\.")
+TRAINER_FILES = re.compile(r"optimi[sz]er|scheduler|scaler|rng_state|random_states|training_args|\.|.*_optim_states")
+UNREAD = (".h5", ".keras", ".msgpack", ".onnx", ".distcp")  # weights too, in formats that have no reader
+# How tensor-parallel processes name what they save; the group is the number of the process.
+RANK = re.compile(
+    r"(?:^consolidated\.|[mt]p_rank_|model-rank-|^rank(?=\d+\.safe)|-model_(?=\d+-model_st)|size_\d+_rank_)(\d+)"
+)
 
 
-def _joined(*notes: str) -> str:
-    return "; ".join(dict.fromkeys(filter(None, notes)))
+def _check_whole(file: Path) -> None:
+    for path in (file, file.parent):
+        if rank := RANK.search(path.name):
+            second = path.with_name(f"{path.name[: rank.start(1)]}{1:0{len(rank[1])}d}{path.name[rank.end(1) :]}")
+            if int(rank[1]) or second.exists():
+                raise InputError(f"{path} is one slice of a model that was saved in parallel; {GATHER}.")
 
 
 def _all_shards(path: Path) -> list[Path]:
@@ -36,24 +44,47 @@ def _indexed(index: Path) -> list[Path]:
     return [index.parent / name for name in hub.shards(index)]
 
 
-def _files_in(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The files of the folder's model, and the other files of weights."""
-    readable = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in READERS and not path.is_dir()]
-    files = [path for path in readable if not TRAINER_FILES.match(path.name)]
-    if standard := next((folder / name for name in hub.WEIGHT_FILES if (folder / name).exists()), None):
-        chosen = _indexed(standard) if standard.suffix == ".json" else [standard]
-    elif indexes := sorted(folder.glob("*.safetensors.index.json")) or sorted(folder.glob("*.bin.index.json")):
-        chosen = [path for index in indexes for path in _indexed(index)]
+def weight_files(folder: Path) -> list[Path]:
+    """Those in the folder itself, without a trainer's state."""
+    files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in (*READERS, *UNREAD)]
+    return [path for path in files if not path.is_dir() and not TRAINER_FILES.match(path.name)]
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    """Those that hold weights."""
+    folders = [path for path in sorted(folder.iterdir()) if path.is_dir() and os.access(path, os.R_OK | os.X_OK)]
+    return [path for path in folders if not path.name.startswith(".") and weight_files(path)]
+
+
+def _no_model(folder: Path) -> InputError:
+    if unread := weight_files(folder):
+        cause = (
+            f"{unread[0].name} is in a format that cannot be read; load it with its own library, and pass the module"
+        )
+    elif inner := _subfolders(folder):
+        cause = f"name one of its folders ({some(path.name for path in inner)}), or give a run's folder to `track`"
+    elif state := [path for path in folder.iterdir() if path.suffix.lower() in READERS]:
+        cause = f"{state[0].name} is a trainer's or an optimiser's state"
     else:
-        models = [path for path in files if not AVERAGE.search(path.name)] or files
-        models = [path for path in models if SHARD.fullmatch(path.name)] or models
-        families = {SHARD.sub(r"\1\3", path.name): path for path in models}
-        chosen = [shard for path in families.values() for shard in _all_shards(path)]
-    if not chosen:
-        only = f"; {readable[0].name} is a trainer's or an optimiser's state" if readable else ""
-        raise InputError(f"{folder} holds no weights file ({', '.join(READERS)}){only}.")
-    # A repository's copy of the same weights in torch's format is not worth a note.
-    return chosen, [path for path in files if path not in chosen and not path.name.startswith("pytorch_model")]
+        cause = f"the known formats are {', '.join(READERS)}"
+    return InputError(f"{folder} holds no weights file: {cause}.")
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """The files of the folder's model."""
+    if standard := next((folder / name for name in hub.WEIGHT_FILES if (folder / name).exists()), None):
+        return _indexed(standard) if standard.suffix == ".json" else [standard]
+    if indexes := sorted(folder.glob("*.safetensors.index.json")) or sorted(folder.glob("*.bin.index.json")):
+        return [path for index in indexes for path in _indexed(index)]
+    files = [path for path in weight_files(folder) if path.suffix.lower() in READERS]
+    files = [path for path in files if path.suffix == ".safetensors" or path.with_suffix(".safetensors") not in files]
+    files = [path for path in files if not AVERAGE.search(path.name)] or files
+    files = [path for path in files if SHARD.fullmatch(path.name)] or files
+    if not files:
+        raise _no_model(folder)
+    if len({re.sub(r"\d+", "", path.name) for path in files}) > 1:
+        raise InputError(f"{folder} holds several models ({some(path.name for path in files)}); name one file.")
+    return list(dict.fromkeys(shard for path in files for shard in _all_shards(path)))
 
 
 def _read_json(path: Path) -> tuple[dict[str, Any], str]:
@@ -71,6 +102,7 @@ def _read_file(file: Path) -> Checkpoint:
         raise InputError(f"The shard {file.name} is missing from {file.parent}.")
     if file.suffix.lower() not in READERS:
         raise InputError(f"Cannot read {file}: the known formats are {', '.join(READERS)}.")
+    _check_whole(file)
     try:
         file.open("rb").close()  # the readers would each blame something else
         checkpoint = READERS[file.suffix.lower()](file)
@@ -81,38 +113,38 @@ def _read_file(file: Path) -> Checkpoint:
     )
 
 
-def _open_path(path: Path) -> Checkpoint:
-    files, others = _files_in(path) if path.is_dir() else (_indexed(path) if path.suffix == ".json" else [path], [])
-    parts = {file: _read_file(file) for file in files}
-    for file in files[1:] if not SHARD.fullmatch(files[0].name) else ():
-        names = [{re.sub(r"\d+", "", tensor.name) for tensor in parts[one].tensors} for one in (files[0], file)]
-        if names[0] != names[1] and same_weights(parts[files[0]].tensors, parts[file].tensors):
-            others.append(file)
-    parts = {file: part for file, part in parts.items() if file not in others}
-    tensors = [tensor for part in parts.values() for tensor in part.tensors]
-    if len(parts) > 1 and max(Counter(tensor.name for tensor in tensors).values(), default=0) > 1:
-        raise InputError(f"{path} holds several models ({', '.join(file.name for file in parts)}); name the files.")
-
-    notes = [part.note for part in parts.values()]
-    if others:
-        notes.append(
-            f"measured {files[0].name}{' and the rest' * (len(parts) > 1)}, not {', '.join(p.name for p in others)}"
+def _open_path(path: Path, whole_folder: bool) -> Checkpoint:
+    if not whole_folder and len(_all_shards(path)) > 1:
+        raise InputError(f"{path} is one shard of a model; name its folder.")
+    files = _files_in(path) if path.is_dir() else _indexed(path) if path.suffix == ".json" else _all_shards(path)
+    folder, parts = files[0].parent, [_read_file(file) for file in files]
+    tensors = [tensor for part in parts for tensor in part.tensors]
+    if len(parts) > 1 and len({tensor.name for tensor in tensors}) < len(tensors):
+        raise InputError(
+            f"{path} holds several models ({some(file.name for file in files)}); name one file, or give the folder of "
+            "a run to `track`."
         )
-    if len(_all_shards(path)) > 1:
-        notes.append("this is one shard; name its folder for the whole model")
-    config, trouble = _read_json(files[0].parent / "config.json")
-    adapter, adapter_trouble = _read_json(files[0].parent / "adapter_config.json")
-    first = parts[files[0]]
+    notes = [part.note for part in parts]
+    if whole_folder:
+        projections = [inner for inner in _subfolders(folder) if re.fullmatch(r"\d+_Dense", inner.name)]
+        for inner in projections:  # a sentence encoder's
+            tensors += [replace(t, name=f"{inner.name}.{t.name}") for t in _open_path(inner, True).tensors]
+        # A repository's copy of the same weights in torch's format is not worth a note.
+        others = [p.name for p in weight_files(folder) if p not in files and not p.name.startswith("pytorch_model")]
+        if others := others + [f"{inner.name}/" for inner in _subfolders(folder) if inner not in projections]:
+            notes.append(f"measured {some([file.name for file in files], 1)}, not {some(others)}")
     if files[0].suffix.lower() == ".gguf":  # it has its own settings, and its own order of rows
-        config, adapter = first.config, first.adapter
-    return Checkpoint(tensors, config, _joined(*notes, trouble, adapter_trouble), adapter)
+        return replace(parts[0], tensors=tensors, note=joined(*notes))
+    config, trouble = _read_json(folder / "config.json")
+    adapter, adapter_trouble = _read_json(folder / "adapter_config.json")
+    return Checkpoint(tensors, config or parts[0].config, joined(*notes, trouble, adapter_trouble), adapter)
 
 
 def open_source(source: Any, progress: bool = False) -> Checkpoint:
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if source != "" and path.exists():
-            return _open_path(path)
+            return _open_path(path, path.is_dir())
         hub_like = isinstance(source, str) and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?(@\S+)?", source)
         if not hub_like or path.suffix.lower() in (*READERS, ".json"):
             raise InputError(f"There is no file or folder {source}.")
@@ -120,8 +152,8 @@ def open_source(source: Any, progress: bool = False) -> Checkpoint:
             file, note = hub.fetch_model(str(source), progress)
         except hub.UnavailableError as error:
             raise hub.UnavailableError(f"{str(error).rstrip('.')}, and there is no such file or folder.") from error
-        checkpoint = _open_path(file)
-        return replace(checkpoint, note=_joined(note, checkpoint.note))
+        checkpoint = _open_path(file, True)
+        return replace(checkpoint, note=joined(note, checkpoint.note))
     if hasattr(source, "named_modules"):
         return from_module(source)
     if isinstance(source, Mapping) or hasattr(source, "shape"):

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from genmetrics.errors import InputError
+from genmetrics.errors import InputError, joined
 
+GATHER = "gather the whole model with the tools of the library that saved it"
 MODEL_KEYS = ("state_dict", "model_state_dict", "model_state", "model", "module", "net")
 WRAPPERS = re.compile(r"^((module|_orig_mod)\.)+|(?<=\.)_orig_mod\.")
 OPTIMISER = re.compile(
@@ -29,7 +30,6 @@ class Stored:
     storage: Hashable = None  # equal for tensors that share their memory
     kind: str = ""  # where known: "buffer", "norm", "conv", "embedding"; "optimiser", "extra", "whole", "copy"
     parameters: tuple[str, ...] = ()  # the keys of a module's state dict that make it up
-    additive: bool = True  # whether what is added to `parameters` is added to it
     alias: bool = False  # a module leaves this name out when it saves a tied weight
     apart: bool = False  # it came in a state dict of its own, under the first word of its name
 
@@ -119,12 +119,21 @@ def _model_key(content: Mapping[Any, Any]) -> str | None:
     return None
 
 
+def _check_whole(content: Mapping[Any, Any]) -> None:
+    """Megatron and DeepSpeed say over how many processes the model was cut up."""
+    settings = {**content, **getattr(content.get("args"), "__dict__", {})}
+    for key in ("mp_world_size", "model_parallel_size", "tensor_model_parallel_size", "pipeline_model_parallel_size"):
+        if isinstance(count := settings.get(key), int) and count > 1:
+            raise InputError(f"This checkpoint is one slice of a parallel model ({key} is {count}); {GATHER}.")
+
+
 def from_memory(content: Any) -> Checkpoint:
     """An array, or nested dictionaries of arrays or torch tensors, with the model told from what is saved beside it."""
     if isinstance(content, list | tuple):
         content = dict(enumerate(content))
     if not isinstance(content, Mapping):
         return Checkpoint([describe(*item) for item in leaves(content)])
+    _check_whole(content)
     key = _model_key(content)
     inner = Checkpoint([]) if key is None else from_memory(content[key])
     tensors = list(inner.tensors)
@@ -138,4 +147,5 @@ def from_memory(content: Any) -> Checkpoint:
             if kind == "extra" and len(tensor.shape) > 1:
                 others[repr(name)] = None
     note = f"measured the weights under {key!r}, not those under {', '.join(others)}" if others else ""
-    return Checkpoint(tensors, note="; ".join(filter(None, [note, inner.note])))
+    config = {"model_type": "nanogpt"} if {"model_args", "iter_num"} <= set(content) else {}
+    return Checkpoint(tensors, config, joined(note, inner.note))

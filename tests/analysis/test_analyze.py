@@ -7,7 +7,7 @@ import threadpoolctl
 import torch
 
 from genmetrics import InputError, analyze
-from genmetrics.metrics.catalogue import METRICS, PAPER, resolve
+from genmetrics.metrics.catalogue import METRICS, resolve
 
 SHAPE_ONLY = ["pl_alpha", "pl_ks_distance", "e_tpl_beta", "e_tpl_ks_distance", "stable_rank", "mp_softrank", "entropy"]
 CONTROLS = ["exp_lambda_scaled", "e_tpl_lambda_scaled", "hill_alpha"]
@@ -19,9 +19,15 @@ def with_spectrum(eigenvalues, rows, rng):
 
 
 def test_the_catalogue():
-    assert (len(PAPER), len(METRICS)) == (28, 41)
+    origins = [metric.origin for metric in METRICS.values()]
+    assert (origins.count("paper"), origins.count("thesis")) == (28, 10)
     spellings = "PL_alpha, E_TPL_lambda,TPL_alpha,exponent,dist_spec_int"
-    assert resolve(spellings) == ["pl_alpha", "e_tpl_lambda", "e_tpl_beta", "dist_spec_init"]
+    assert [metric.name for metric in resolve(spellings)] == [
+        "pl_alpha",
+        "e_tpl_lambda",
+        "e_tpl_beta",
+        "dist_spec_init",
+    ]
 
 
 def test_norms_in_closed_form():
@@ -60,7 +66,7 @@ def test_degenerate_matrices_have_reasons_and_spoil_nothing(rng):
     for note, reason in zip(layers["note"][1:], ["flat", "rank one", "flat", "zero"], strict=True):
         assert reason in note and "random" not in note
     assert result.summary["pl_alpha"] == pytest.approx(analyze(good).summary["pl_alpha"], rel=1e-12)
-    assert result.counts["pl_alpha"] == 1 and "1 of 5 matrices" in result.note
+    assert result.counts["pl_alpha"] == 1 and "4 of 5 matrices left out" in result.note
 
 
 @pytest.mark.parametrize("rows", [400, 1200])

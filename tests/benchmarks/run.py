@@ -16,7 +16,7 @@ import numpy as np
 
 import genmetrics
 from genmetrics.errors import choose
-from genmetrics.weights.hub import download_model
+from genmetrics.weights.hub import fetch_model
 
 HERE = Path(__file__).parent
 PEERS = HERE.parents[1] / ".venv-peers/bin/python"
@@ -41,7 +41,7 @@ def report(what, value, at_least=None, at_most=None):
 
 
 def analysis(_):
-    path = download_model(BERT)
+    path = fetch_model(BERT)[0]
     bare, default, everything = case("bare_eigenvalues", path), case("analyze", path), case("analyze", path, "all")
     report("bert-base, eigenvalues alone (s)", bare["seconds"])
     report("analyze (s)", default["seconds"])
@@ -57,7 +57,7 @@ def diffract(folder):
     if not DIFFRACT.exists():
         print("Diffract is left out: it needs Python 3.12, as in `make bench PYTHON312=python3.12`.")
         return
-    path = download_model(BERT)
+    path = fetch_model(BERT)[0]
     case("save_matrices", path, folder / "bert.npz")
     ours, peer = case("analyze", path), case("diffract", folder / "bert.npz", python=DIFFRACT)
     report("bert-base, Diffract's pl_alpha alone (s)", peer["seconds"])
@@ -115,7 +115,7 @@ def fits(folder):
 
 
 def memory(folder):
-    path = download_model(BERT)
+    path = fetch_model(BERT)[0]
     subprocess.run([sys.executable, "-c", TENFOLD, path, folder], check=True)
     once, tenfold = (case("analyze", source, "", 1)["gb"] for source in (path, folder))
     report("peak memory on bert-base (GB)", once, at_most=1)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from genmetrics import plots
-from genmetrics.stats.columns import SETTINGS
+from genmetrics.runs.format_1 import SETTINGS
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 MODEL = "Bokeh.documents[0].get_model_by_name('{}')"

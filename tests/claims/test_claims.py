@@ -7,13 +7,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from genmetrics import claims, load_study
+from genmetrics import claims, load_study, stats
 from genmetrics.claims.papers import GRID, SIX_PANELS, learned_lead
 from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, Finding, overall
 from genmetrics.claims.verdicts import cautious, remarks
 from genmetrics.metrics.catalogue import METRICS, VARIANTS
+from genmetrics.runs.format_1 import SETTINGS
 from genmetrics.stats import Estimate, granulated_kendall, seed_agreement, sign_errors
-from genmetrics.stats import slices as runs
 from genmetrics.stats.bootstrap import resample
 from genmetrics.stats.selection import seed_noise
 from genmetrics.translation.studies.design import Settings
@@ -46,15 +46,15 @@ def verdict(number, rows):
 @pytest.mark.parametrize(
     ("number", "informed", "expected"),
     [
-        (2, runs.family("shape"), HOLDS),
-        (4, runs.family("shape"), HOLDS),
-        (4, runs.family("scale"), FAILS),
+        (2, stats.family("shape"), HOLDS),
+        (4, stats.family("shape"), HOLDS),
+        (4, stats.family("scale"), FAILS),
         (4, [], OPEN),
-        (5, runs.family("scale"), OPEN),  # wrong by the paper's sign, right by the learned one
-        (6, runs.family("shape"), HOLDS),
-        (6, runs.family("scale"), FAILS),
+        (5, stats.family("scale"), OPEN),  # wrong by the paper's sign, right by the learned one
+        (6, stats.family("shape"), HOLDS),
+        (6, stats.family("scale"), FAILS),
         (7, [], HOLDS),
-        (8, runs.family("scale"), FAILS),
+        (8, stats.family("scale"), FAILS),
         (16, ["pl_alpha"], HOLDS),
         (16, ["e_tpl_beta"], FAILS),
     ],
@@ -78,9 +78,9 @@ def test_learned_signs_come_from_the_other_cells(rng):
 
 
 def test_noise_does_not_rise_to_a_peak_and_fall(rng):
-    final = runs.final_values(made_up([], seeds=range(4)))
+    final = stats.final_values(made_up([], seeds=range(4)))
     final["test_bleu"] = final["val_bleu"] = rng.normal(size=len(final)) - 0.01 * (final["lr_factor"] != 1)
-    sides = [runs.in_slices(side, ["lr_factor"], "test_bleu", "lr_factor") for side in runs.around_peak(final)]
+    sides = [stats.in_slices(side, ["lr_factor"], "test_bleu", "lr_factor") for side in stats.around_peak(final)]
     assert all(abs(side["lr_factor"].mean()) < 0.2 for side in sides if len(side) > 50)
     assert max(map(len, sides)) > 50
 
@@ -179,11 +179,11 @@ def test_claim_11_is_the_difference_of_the_families():
 
 
 def test_granulated_kendall_is_scipys_tau_averaged_twice():
-    final = runs.final_values(made_up([]))
+    final = stats.final_values(made_up([]))
     taus = [
         np.mean([
             -stats.kendalltau(one["pl_alpha"], one["test_bleu"]).statistic
-            for _, one in final.groupby(runs.others(setting))
+            for _, one in final.groupby(stats.others(setting))
             if len(one) > 2
         ])
         for setting in ("samples", "width")
@@ -212,7 +212,7 @@ def test_a_planted_prediction(number):
 
 
 def test_equal_steps_against_equal_epochs():
-    informed, blind = (made_up(names, seeds=(0, 1, 2)).query("width == 64") for names in (runs.family("shape"), []))
+    informed, blind = (made_up(names, seeds=(0, 1, 2)).query("width == 64") for names in (stats.family("shape"), []))
     rule = PREDICTIONS[5].rule
     assert [overall(list(rule(*sides))) for sides in ((blind, informed), (informed, blind))] == [HOLDS, FAILS]
 
@@ -232,24 +232,26 @@ def test_the_candidate_for_rates(sign, expected):
 
 
 def test_the_settings_are_those_of_a_study():
-    assert set(runs.SETTINGS) == set(Settings.model_fields)
+    assert set(SETTINGS) == set(Settings.model_fields)
 
 
 def test_views_of_a_suite():
     rows = made_up(["pl_alpha"], seeds=(0, 1))
-    final = runs.final_values(rows)
-    assert set(final["epoch"]) == {5} and len(runs.in_time(rows, ["pl_alpha"], "test_bleu")) == 250
-    assert [len(runs.in_slices(final, ["pl_alpha"], "test_bleu", name)) for name in ("lr_factor", "width", "seed")] == [
+    final = stats.final_values(rows)
+    assert set(final["epoch"]) == {5} and len(stats.in_time(rows, ["pl_alpha"], "test_bleu")) == 250
+    assert [
+        len(stats.in_slices(final, ["pl_alpha"], "test_bleu", name)) for name in ("lr_factor", "width", "seed")
+    ] == [
         50,
         50,
         0,
     ]
-    assert [set(side["lr_factor"]) for side in runs.around_peak(final)] == [{0.25, 0.5, 1}, {1, 2, 4}]
+    assert [set(side["lr_factor"]) for side in stats.around_peak(final)] == [{0.25, 0.5, 1}, {1, 2, 4}]
     assert seed_noise(final, "test_bleu") == pytest.approx(0.05 / 3**0.5, rel=0.2)
     assert (seed_agreement(final, "test_bleu", "samples") == 1).all()
     errors = sign_errors(final, ["pl_alpha", "stable_rank"], "test_bleu", ["samples", "lr_factor"]).mean()
     assert list(errors) == pytest.approx([0, 0.5], abs=0.05)
-    scaled = runs.normalised(final).iloc[0]
+    scaled = stats.normalised(final).iloc[0]
     first = final.iloc[0]
     assert list(scaled[["param_norm", "log_prod_of_fro", "log_norm"]]) == pytest.approx(
         [(first["param_norm"] / 10) ** 0.5, (first["log_prod_of_fro"] - np.log(10)) / 2, first["log_norm"]]

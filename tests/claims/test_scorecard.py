@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import genmetrics
-from genmetrics.claims import scorecard as standing
-from genmetrics.stats.slices import at_equal_steps
+from genmetrics.stats import at_equal_steps
+from genmetrics.stats.situations import in_pairs
 from genmetrics.translation.studies.design import Settings
 
 
@@ -24,7 +24,7 @@ def test_a_study_with_decay_and_muon_gets_those_situations():
 def test_two_optimisers_are_scored_by_who_is_preferred():
     pairs = [Settings(optimizer=name, seed=seed).model_dump() for seed in (0, 1) for name in ("adam", "muon")]
     final = pd.DataFrame(pairs).assign(test_bleu=[1, 2, 2, 1], pl_alpha=[4, 3, 3, 4])
-    assert standing._in_pairs(final, ["pl_alpha"], "test_bleu", "optimizer").to_dict("list") == {
+    assert in_pairs(final, ["pl_alpha"], "test_bleu", "optimizer").to_dict("list") == {
         "pl_alpha": [1, 1],
         "optimizer": [1, -1],
     }
@@ -73,4 +73,4 @@ def test_a_setting_with_two_values_gets_its_row():
 
 def test_a_readers_study_needs_an_interval_for_a_verdict():
     (verdict,) = genmetrics.claims.judge("size_leads_at_every_width", "reference").values()
-    assert (verdict.verdict, verdict.remarks) == ("inconclusive", ["the study lacks runs for it"])
+    assert (verdict.verdict, verdict.remarks) == ("not tested", ["the study lacks runs for it"])

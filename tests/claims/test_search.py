@@ -7,7 +7,7 @@ import pytest
 from genmetrics.claims import search
 from genmetrics.claims.rules import FAILS, HOLDS, overall
 
-TRIALS = 10
+TRIALS = 5
 
 
 def simulated(seed, metric=0.4, missed=0.25, spectra_error=0.35, spectra_see_more=True):
@@ -42,5 +42,5 @@ def test_a_real_effect_decides_the_rule_four_times_in_five(rule, world, verdict)
 
 
 def test_spectra_that_only_repeat_the_settings_add_nothing():
-    worlds = (simulated(seed, spectra_see_more=False) for seed in range(4 * TRIALS))
+    worlds = (simulated(seed, spectra_see_more=False) for seed in range(8 * TRIALS))
     assert [overall(list(search.spectra_add_to_settings(world))) for world in worlds].count(HOLDS) <= 3

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import genmetrics
-from genmetrics.metrics.own import apply_extra, functions_in
+from genmetrics.metrics.own import declare, functions_in
+from genmetrics.runs.filling import from_spectra
 
 SPECTRA = pd.DataFrame(
     {"run": "a", "layer": ["q_proj.weight", "lm_head.weight"], "rows": [3, 50], "columns": 3}
@@ -15,7 +16,7 @@ SPECTRA = pd.DataFrame(
 
 
 def value_of(function, spectra=SPECTRA):
-    return apply_extra(pd.DataFrame({"run": ["a"]}), spectra, ["run"], {"mine": function})["mine"].item()
+    return from_spectra(spectra, ["run"], declare({"mine": function}))["mine"].item()
 
 
 def top(eigenvalues, role=None, shape=(1, 1), k=1):
@@ -69,7 +70,7 @@ def test_the_stored_runs_have_roles_and_shapes():
     ],
 )
 def test_a_failing_function_is_named_with_its_matrix(function, cause):
-    with pytest.raises(genmetrics.InputError, match=rf"'mine' fails on q_proj\.weight \(run a\).*{cause}"):
+    with pytest.raises(genmetrics.InputError, match=rf"'mine' fails on q_proj\.weight.*{cause}"):
         value_of(function)
 
 

@@ -7,10 +7,9 @@ import pytest
 from scipy import stats
 
 from genmetrics import InputError, correlate
-from genmetrics.stats import jackknife as rank_intervals
 
 SIMULATION = runpy.run_path(str(Path(__file__).with_name("coverage_of_intervals.py")))
-TABLE = pd.DataFrame({"pl_alpha": [3.5, 2.75, 4.5, 2.5, 3.25, 2.25], "q": [0.71, 0.78, 0.64, 0.80, 0.69, 0.83]})
+TABLE = pd.DataFrame({"pl_alpha": [3.5, 2.75, 4.5, 2.5, 3.25, 2.25], "acc": [0.71, 0.78, 0.64, 0.80, 0.69, 0.83]})
 RHO = 1 - 6 * 2 / (6 * 35)
 
 
@@ -29,42 +28,53 @@ def log(rng):
             (name, True)
             for name in ["val_loss", "eval/loss", "ValLoss", "logloss", "top1_err", "Error (%)", "PPL", "WER"]
         ),
-        *((name, True) for name in ["perplexity", "negative_log_likelihood", "gap", "bits_per_byte", "score ↓"]),
-        *((name, False) for name in ["accuracy", "test_bleu", "mAP", "neg_log_loss", "glossary", "terror", "q"]),
+        *(
+            (name, True)
+            for name in [
+                "perplexity",
+                "negative_log_likelihood",
+                "gap",
+                "bits_per_byte",
+                "score ↓",
+                "val_bce",
+                "kl_div",
+            ]
+        ),
+        *((name, False) for name in ["accuracy", "test_bleu", "mAP", "neg_log_loss", "eval/acc_norm", "pass@1"]),
     ],
 )
 def test_the_qualitys_name_gives_its_direction(name, lower):
-    table = TABLE.rename(columns={"q": name})
+    table = TABLE.rename(columns={"acc": name})
     found = correlate(table, name).iloc[0]
     assert found["correlation"] == pytest.approx(-RHO if lower else RHO)
     assert found["quality_direction"].startswith("lower" if lower else "higher")
     assert correlate(table, name, lower_is_better=not lower)["correlation"][0] == -found["correlation"]
 
 
-@pytest.mark.parametrize("name", ["error_detection_accuracy", "loss_reduction", "accuracy_drop"])
-def test_a_name_that_points_both_ways_needs_the_option(name):
+@pytest.mark.parametrize(
+    "name", ["loss_reduction", "accuracy_drop", "glossary", "q", "loss_scale", "acc_std", "1-acc", "steps_to_loss"]
+)
+def test_a_name_whose_direction_is_not_known_needs_the_option(name):
     with pytest.raises(InputError, match="--higher-is-better"):
-        correlate(TABLE.rename(columns={"q": name}), name)
+        correlate(TABLE.rename(columns={"acc": name}), name)
 
 
 def test_known_metrics_come_before_other_columns_with_their_directions():
-    alpha, q = TABLE["pl_alpha"], TABLE["q"]
+    alpha, q = TABLE["pl_alpha"], TABLE["acc"]
     table = TABLE.assign(lr=-q, train_acc=q, parameters=-q, **{"weights/rand_distance": alpha})
-    found = correlate(table, "q")
+    found = correlate(table, "acc")
     assert found[["metric", "kind", "direction"]].to_numpy().tolist() == [
         ["pl_alpha", "metric", "lower is better"],
         ["weights/rand_distance", "metric", "higher is better"],
         ["parameters", "baseline", "higher is better"],
-        ["lr", "other", "lower is better"],
+        ["lr", "other", "unknown"],
         ["train_acc", "other", "higher is better"],
     ]
-    assert list(found["correlation"]) == pytest.approx([RHO, -RHO, -1, 1, 1])
+    assert list(found["correlation"]) == pytest.approx([RHO, -RHO, -1, -1, 1])
 
 
 @pytest.mark.parametrize(("method", "peer"), [("spearman", stats.spearmanr), ("kendall", stats.kendalltau)])
-@pytest.mark.parametrize("longest", [200, 5])
-def test_within_runs_beside_pooled(log, method, peer, longest, monkeypatch):
-    monkeypatch.setattr(rank_intervals, "PAIRWISE", longest)
+def test_within_runs_beside_pooled(log, method, peer):
     log = log.drop([3, 4, 25, *range(32, 40)]).round(2).sample(frac=1, random_state=0)
     found = correlate(log, "val_loss", metrics="pl_alpha", method=method).iloc[0]
     each = [peer(run["pl_alpha"], run["val_loss"]).statistic for _, run in log.groupby("run") if len(run) > 2]
@@ -85,14 +95,14 @@ def test_runs_named_by_the_caller(log):
 
 
 def test_repeating_a_runs_row_adds_no_certainty():
-    once = correlate(TABLE, "q")
-    often = correlate(pd.concat([TABLE.assign(run=range(6))] * 50), "q")
+    once = correlate(TABLE, "acc")
+    often = correlate(pd.concat([TABLE.assign(run=range(6))] * 50), "acc")
     assert list(often.loc[0, ["low", "high"]]) == pytest.approx(list(once.loc[0, ["low", "high"]]))
 
 
 @pytest.mark.parametrize("table", [TABLE[:4], TABLE.assign(run="only"), TABLE.assign(step=range(6))])
 def test_four_models_or_one_run_give_no_interval(table):
-    found = correlate(table, "q")
+    found = correlate(table, "acc")
     assert found[["low", "high"]].isna().all(axis=None) and found["note"].str.contains("fewer than 5").all()
 
 
@@ -119,29 +129,29 @@ def test_intervals_cover(kind, method, count, width):
 
 def test_a_long_table_has_the_interval_of_normal_theory(rng):
     x, y = rng.normal(size=(2, 150_000))
-    found = correlate({"x": x, "q": y}, "q").iloc[0]
+    found = correlate({"x": x, "acc": y}, "acc").iloc[0]
     assert found["high"] - found["low"] == pytest.approx(2 * 1.96 / np.sqrt(len(x)) * 1.3, rel=0.25)
 
 
 def test_constants_and_pairs_are_nan_with_their_count():
-    table = pd.DataFrame({"kind": list("aaaabb"), "x": range(6), "flat": 1, "q": [4, 3, 1, 2, 1, 2]})
-    found = correlate(table, "q", by="kind")
-    assert found["correlation"].tolist() == pytest.approx([0.8, *[float("nan")] * 3], nan_ok=True)
+    table = pd.DataFrame({"kind": list("aaaabb"), "x": range(6), "flat": 1, "acc": [4, 3, 1, 2, 1, 2]})
+    found = correlate(table, "acc", by="kind")
+    assert found["correlation"].tolist() == pytest.approx([-0.8, *[float("nan")] * 3], nan_ok=True)
     assert found["n"].tolist() == [4, 4, 2, 2] and all(found["note"][1:])
     assert "".join(found["by_kind"]) == "aabb"
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"by": "pl_alfa"}, "did you mean 'pl_alpha'"), ({"run": "id"}, "pl_alpha, q"), ({"method": "r"}, "kendall")],
+    [({"by": "pl_alfa"}, "did you mean 'pl_alpha'"), ({"run": "id"}, "pl_alpha, acc"), ({"method": "r"}, "kendall")],
 )
 def test_misspelt_options(options, message):
     with pytest.raises(InputError, match=message):
-        correlate(TABLE, "q", **options)
+        correlate(TABLE, "acc", **options)
 
 
 def test_the_command_shows_and_takes_the_direction(cli, tmp_path):
-    TABLE.rename(columns={"q": "loss"}).to_csv(tmp_path / "t.csv")
+    TABLE.rename(columns={"acc": "loss"}).to_csv(tmp_path / "t.csv")
     command = ("correlate", tmp_path / "t.csv", "--quality", "loss")
     assert "where lower is better" in (printed := cli(*command)[1]) and "-0.943" in printed
     assert "where higher is better" in (printed := cli(*command, "--higher-is-better")[1]) and " 0.943" in printed

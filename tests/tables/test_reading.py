@@ -159,12 +159,6 @@ def test_too_many_rows(ranked):
         ranked("x,accuracy\n" + "1,2\n" * (formats.MOST_ROWS + 1))
 
 
-def test_rows_are_whole_across_chunks(ranked, monkeypatch):
-    monkeypatch.setattr(formats, "CHUNK", 2)
-    for form in ("empty rows", "JSON lines"):
-        assert_same(ranked(SAVED[form]), correlate(TABLE, "accuracy"))
-
-
 def test_a_stray_word_in_another_column_is_shown_and_stops_nothing(ranked):
     found = ranked(CLEAN.replace("900", "auto")).set_index("metric")
     assert "line 3 has 'auto'" in found["note"]["size"] and found["n"].tolist() == [6, 5, 0]

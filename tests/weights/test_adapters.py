@@ -12,7 +12,8 @@ from safetensors.torch import save_file
 from torch import nn
 
 from genmetrics import InputError, analyze
-from genmetrics.weights.matrices import is_adapter, load_adapted, load_weights
+from genmetrics.weights.matrices import is_adapter, load_weights
+from genmetrics.weights.pairing import load_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SIZES = {"vocab_size": 40, "hidden_size": 24, "intermediate_size": 36, "num_attention_heads": 2, "pad_token_id": 0}
@@ -34,6 +35,11 @@ def trained(base, config):
 
 def lora(*targets, **options):
     return peft.LoraConfig(**{"r": 4, "lora_alpha": 12, "target_modules": list(targets)} | options)
+
+
+def load_adapted(adapter, base):
+    _, after, pairs = load_pairs(base, adapter, (), (), False)
+    return after, [before for before, _ in pairs]
 
 
 def values(matrices):

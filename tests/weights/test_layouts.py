@@ -8,7 +8,8 @@ import transformers
 from torch import nn
 
 from genmetrics import InputError, analyze
-from genmetrics.weights.matrices import load_weights, match_initial
+from genmetrics.weights.matrices import load_weights
+from genmetrics.weights.pairing import match_initial
 
 SIZES = {"vocab_size": 50, "hidden_size": 48, "num_hidden_layers": 1, "num_attention_heads": 4, "pad_token_id": 0}
 DENSE = SIZES | {"intermediate_size": 20}
@@ -103,7 +104,7 @@ def test_a_module_equals_the_folder_that_it_saves(case, tmp_path):
     assert len(live.matrices) == MODELS[case][2] and live.parameters == saved.parameters
     assert all(matrix.parameters and set(matrix.parameters) <= set(state) for matrix in live.matrices)
     for weights, init in ((live, tmp_path), (saved, model), (live, state), (load_weights(state), model)):
-        for matrix, start in zip(weights.matrices, match_initial(weights, init), strict=True):
+        for matrix, start in zip(weights.matrices, match_initial(weights, init).values(), strict=True):
             assert np.array_equal(matrix.read(), start.read()), matrix.name
 
 

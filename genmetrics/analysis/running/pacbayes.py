@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from genmetrics.metrics.formulas import EPSILON
 from genmetrics.weights.matrices import Matrix
 
 RISE = 0.5
-EPSILON = 1e-3  # the floor of the magnitude-aware noise
 LOWEST, HIGHEST = 1e-8, 1e4
 # Not a seed that anyone initialises with, or the noise would be a multiple of the initial weights.
 SEED = 0x5EED_9AC7

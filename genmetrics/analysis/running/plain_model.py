@@ -1,6 +1,5 @@
 """A model in which each weight is one parameter, so that it can be squared, or have noise added to it."""
 
-import copy
 from typing import Any
 
 import torch
@@ -9,6 +8,8 @@ from torch.nn.utils import parametrize
 from torch.nn.utils.prune import BasePruningMethod
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
+
+from genmetrics.weights.modules import copy_of
 
 
 def _weight_hooks(module: nn.Module) -> dict[int, BasePruningMethod | SpectralNorm | WeightNorm]:
@@ -25,8 +26,7 @@ def plain_model(model: nn.Module) -> nn.Module:
     """The model itself, or a copy with its masks, weight norms, parametrisations and LoRA updates multiplied out."""
     if not any(_weight_hooks(one) or parametrize.is_parametrized(one) or _has_lora(one) for one in model.modules()):
         return model
-    computed = [value for one in model.modules() for value in vars(one).values() if torch.is_tensor(value)]
-    model = copy.deepcopy(model, {id(value): value.detach() for value in computed if not value.is_leaf})
+    model = copy_of(model)
     modules: list[Any] = list(model.modules())
     for module in reversed(modules):
         for key, hook in _weight_hooks(module).items():

@@ -12,11 +12,13 @@ from genmetrics.analysis.analyze import Analysis, analyze
 from genmetrics.analysis.measure import measure_with
 from genmetrics.analysis.running.margins import Deferred, mean_loss
 from genmetrics.analysis.variants import fit_variants
+from genmetrics.errors import joined
 from genmetrics.metrics.catalogue import METRICS
-from genmetrics.metrics.layers import join_notes
+from genmetrics.metrics.values import join_notes
 from genmetrics.translation.decoding import translate
 from genmetrics.translation.model import Transformer
 from genmetrics.translation.studies.encoded import Encoded, Split
+from genmetrics.translation.text import is_unspaced
 from genmetrics.translation.tokens import Batch, Inputs, Tokenizer
 
 # The fixed samples are the first so many of a run's training pairs.
@@ -31,8 +33,8 @@ def _logits(model: Transformer, inputs: Inputs) -> Deferred:
 class Sample:
     """Some pairs of a split, with the work that is the same at every epoch done once."""
 
-    def __init__(self, split: Split, device: str, indices: np.ndarray | None = None) -> None:
-        self.split, self.device = split, device
+    def __init__(self, split: Split, device: str, words: str, indices: np.ndarray | None = None) -> None:
+        self.split, self.device, self.words = split, device, words
         self.indices = np.arange(len(split.pairs)) if indices is None else indices
 
     @cached_property
@@ -41,7 +43,7 @@ class Sample:
 
     @cached_property
     def bleu(self) -> BLEU:
-        return BLEU(force=True, references=[self.split.references(self.indices)])
+        return BLEU(force=True, tokenize=self.words, references=[self.split.references(self.indices)])
 
     @cached_property
     def chrf(self) -> CHRF:
@@ -58,14 +60,17 @@ class Sample:
 class Examiner:
     def __init__(self, corpus: Encoded, training: np.ndarray, init: Mapping[str, torch.Tensor], device: str) -> None:
         self.corpus, self.samples, self.init, self.device = corpus, len(training), init, device
-        self.sets = {name: Sample(split, device) for name, split in corpus.splits.items() if name != "train"}
+        test = corpus.splits["test"]
+        words = "char" if is_unspaced(test.references(np.arange(len(test.pairs)))) else "13a"  # sacreBLEU's tokenizers
+        self.sets = {name: Sample(split, device, words) for name, split in corpus.splits.items() if name != "train"}
         self.margin_sample, self.sets["train"], self.noise_sample = (
-            Sample(corpus.splits["train"], device, training[:size]) for size in (MARGIN_PAIRS, BLEU_PAIRS, NOISE_PAIRS)
+            Sample(corpus.splits["train"], device, words, training[:size])
+            for size in (MARGIN_PAIRS, BLEU_PAIRS, NOISE_PAIRS)
         )
 
     def _wanted(self, final: bool, last: bool) -> dict[str, list[str]]:
         everything, record = ["loss", "bleu", "chrf"], self.corpus.record
-        wanted = {"train": ["bleu"], "val": ["loss"] + ["bleu"] * final, "test": everything}
+        wanted = {"train": ["bleu"], "val": ["loss", "bleu"] if final else ["loss"], "test": everything}
         for name in self.sets:
             if name not in wanted and (last or name in (record["shifted_set"], record["other_set"])):
                 wanted[name] = everything if last or name == record["shifted_set"] else ["loss"]
@@ -87,7 +92,7 @@ class Examiner:
         values |= {str(name): value for name, value in analysis.summary.items()}
         row |= {"train_loss": values["train_loss"]} | {name: values[name] for name in METRICS} | values | variants
         row = {name: float(value) for name, value in row.items()}
-        row["note"] = "; ".join(filter(None, [analysis.note, join_notes(notes | variant_notes)]))
+        row["note"] = joined(analysis.note, join_notes(notes | variant_notes))
         row["bleu_signature"] = self.sets["test"].bleu.get_signature().format()
         row["chrf_signature"] = self.sets["test"].chrf.get_signature().format()
         return row, analysis

@@ -1,6 +1,7 @@
 """From a study to its jobs, each with the key of its run, and what is left to do of them."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,8 @@ import pandas as pd
 import psutil
 
 from genmetrics.errors import InputError
-from genmetrics.runs.pool import FINAL_EPOCHS, Pool, read_rows, run_key
+from genmetrics.runs.format_1 import OPTIONAL_SETTINGS
+from genmetrics.runs.pool import FINAL_EPOCHS, PROTOCOL_VERSION, Pool, read_rows
 from genmetrics.system.files import digest
 from genmetrics.system.locations import data_folders, results_folder
 from genmetrics.translation.studies.design import Settings, Study, read_study
@@ -32,11 +34,18 @@ class Job:
         return self.keep_weights == "all" or (self.keep_weights == "final" and (epoch == 0 or self.is_final(epoch)))
 
 
-def corpus_folders(study: Study) -> dict[tuple[str, int], str]:
+def run_key(settings: Mapping[str, Any], corpus: Mapping[str, Any]) -> str:
+    named = {name: value for name, value in settings.items() if (name, value) not in OPTIONAL_SETTINGS.items()}
+    return f"{settings['corpus']}-{digest([named, corpus['data_hash'], corpus['tokenizer_hash'], PROTOCOL_VERSION])}"
+
+
+def corpus_folders(study: Study, pool: Pool) -> dict[tuple[str, int], str]:
     """A folder name for each corpus and size of vocabulary. It changes whenever the text does."""
-    identity = {name: recipe.identity() for name, recipe in study.recipes.items()}
-    pairs = dict.fromkeys((run.corpus, run.vocabulary) for run in study.runs)
-    return {(name, size): f"{name}-{digest([identity[name], size])}" for name, size in pairs}
+    identities, folders = {name: recipe.identities() for name, recipe in study.recipes.items()}, {}
+    for name, size in dict.fromkeys((run.corpus, run.vocabulary) for run in study.runs):
+        names = [f"{name}-{digest([identity, size])}" for identity in identities[name]]
+        folders[name, size] = next((one for one in names if pool.corpus(one).exists()), names[0])
+    return folders
 
 
 def read_corpus_record(pool: Pool, folder: str) -> dict[str, Any] | None:
@@ -97,7 +106,7 @@ def study_status(name: str | Path, out: str | Path | None = None) -> pd.DataFram
         pool = next((Pool(folder) for folder in data_folders() if Pool(folder).manifest(study.name).exists()), pool)
     # With no tokenizer in the pool nothing has run, and that can be said without downloading a corpus to hash it.
     started = any(any(pool.folder.glob(f"corpora/{corpus}-*")) for corpus in study.recipes)
-    folders = corpus_folders(study) if started else {(run.corpus, run.vocabulary): "" for run in study.runs}
+    folders = corpus_folders(study, pool) if started else {(run.corpus, run.vocabulary): "" for run in study.runs}
     table = []
     for job in plan(study, pool, folders):
         state, done = "waiting", 0
@@ -124,4 +133,4 @@ def describe_status(runs: pd.DataFrame) -> str:
     cores = min(psutil.cpu_count() or 1, len(runs) - finished)
     minutes = max(runs["seconds_left"].sum() / cores, runs["seconds_left"].max()) / 60
     left = f"{minutes / 60:.1f} hours" if minutes > 90 else f"{max(minutes, 1):.0f} min"
-    return f"{text} About {left} left on {cores} CPU core{'s' * (cores > 1)}."
+    return f"{text} About {left} left on {cores} CPU {'cores' if cores > 1 else 'core'}."

@@ -25,7 +25,8 @@ from filelock import FileLock, Timeout
 import genmetrics
 from genmetrics.analysis.running.margins import mean_loss
 from genmetrics.runs.eigenvalue_files import write_spectra
-from genmetrics.runs.pool import MEASURE_VERSION, PROTOCOL_VERSION, Pool, blown_up, read_rows
+from genmetrics.runs.format_1 import blown_up
+from genmetrics.runs.pool import MEASURE_VERSION, PROTOCOL_VERSION, Pool, read_rows
 from genmetrics.system.files import write_bytes, write_table
 from genmetrics.translation import training
 from genmetrics.translation.model import Transformer

@@ -53,7 +53,7 @@ def _prepare(
     """All jobs, and the wanted ones. A corpus is read only if one of those needs it, or it is yet to be checked."""
     from genmetrics.translation.studies.encoded import OVERLAP, prepare
 
-    folders = corpus_folders(study)
+    folders = corpus_folders(study, pool)
     needed = {job.corpus for job in plan(study, pool, folders) if not job.key or wanted(job)}
     for (name, vocabulary), folder in folders.items():
         if folder in needed or (name in study.file.corpora and OVERLAP not in (read_corpus_record(pool, folder) or {})):
@@ -76,12 +76,12 @@ def _list(
     from filelock import FileLock
 
     with FileLock(pool.work(f"{study.name}.json.lock")):
-        write = may_list(target, study, [job.key for job in plan(study, pool, corpus_folders(study))])
+        write = may_list(target, study, [job.key for job in plan(study, pool, corpus_folders(study, pool))])
         planned, todo = _prepare(study, pool, wanted, say)
         if target != pool and not todo:
             raise InputError(f"{pool.folder} holds no kept weights of a finished run of {study.name}.")
-        if write and (kept := write_manifest(target, study, [job.key for job in planned])):
-            say(f"The earlier list of the runs of {study.name} is kept as {kept}.")
+        if write:
+            write_manifest(target, study, [job.key for job in planned])
     return todo
 
 

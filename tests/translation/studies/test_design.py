@@ -1,7 +1,7 @@
 import pytest
 
 from genmetrics import InputError, run_study
-from genmetrics.stats.columns import SETTINGS
+from genmetrics.runs.format_1 import SETTINGS
 from genmetrics.translation.studies.design import Settings, read_study
 
 

@@ -12,10 +12,11 @@ import pytest
 import recompute
 
 from genmetrics import InputError, load_spectra, load_study, run_study
-from genmetrics.runs.pool import OPTIONAL_SETTINGS, Pool, read_rows, run_key
+from genmetrics.runs.format_1 import OPTIONAL_SETTINGS
+from genmetrics.runs.pool import Pool, read_rows
 from genmetrics.system.files import write_table
 from genmetrics.translation.studies.design import Settings, read_study
-from genmetrics.translation.studies.plan import corpus_folders, plan, study_status
+from genmetrics.translation.studies.plan import corpus_folders, plan, run_key, study_status
 from genmetrics.translation.studies.run import Run
 from genmetrics.translation.studies.runner import measure_study
 

@@ -1,0 +1,104 @@
+"""The rows of a scorecard: how each metric ranks the models that differ in one way, beside the free guess."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genmetrics.runs.columns import clock_of, settings_of
+from genmetrics.stats.bootstrap import CORRELATION, Estimate, mean, resample
+from genmetrics.stats.signed import goodness, oriented
+from genmetrics.stats.slices import between_twins, final_values, in_slices, in_time, same_epochs, trained
+from genmetrics.stats.weighted import weighted_correlation
+
+COLUMNS = ["metric", "situation", "correlation", "low", "high", "n", "lead", "beats_guess", "control_beats_guess"]
+
+
+@dataclass(frozen=True)
+class Situation:
+    name: str
+    found: pd.DataFrame  # a column per metric, and a row per run or slice
+    guess: str  # the column of the free baseline
+    clusters: Sequence[str] = ()  # the levels of the index that are resampled; by default, the rows
+
+    def estimate(self, values: pd.Series, **options: Any) -> Estimate:
+        if self.clusters:
+            return mean(values, self.clusters, **options)
+        return mean(values.reset_index(drop=True).rename_axis("row"), ["row"], **options)
+
+
+@dataclass(frozen=True)
+class Pooled(Situation):
+    """One correlation over independent runs. The rows of `found` are its resamples."""
+
+    runs: int = 0
+
+    def estimate(self, values: pd.Series, **options: Any) -> Estimate:
+        return resample(pd.DataFrame({"run": range(self.runs)}), ["run"]).estimate(values.to_numpy(), **options)
+
+
+def in_steps(name: str, runs: pd.DataFrame, names: list[str], target: str, clusters: Sequence[str] = ()) -> Situation:
+    """A metric that was filled in for only a few of the rows would be scored on other runs, so it is left out."""
+    rows, clock = same_epochs(trained(runs), names), "step" if "step" in runs else clock_of(runs)
+    names = [
+        one for one in names if one in runs.attrs.get("scores", ()) or rows[one].notna().mean() > 0.5 or rows.empty
+    ]
+    return Situation(name, in_time(rows, [*names, clock], target), clock, clusters)
+
+
+def in_pairs(final: pd.DataFrame, names: list[str], target: str, setting: str) -> pd.DataFrame:
+    """Two runs have no rank correlation but its sign: 1 where a metric prefers the better one, and −1 where not."""
+    final = same_epochs(final, names)
+    scores = final.assign(
+        **oriented(final, [name for name in names if name != setting]), _quality=goodness(final, target)
+    )
+    signs = between_twins(scores, [*(name for name in names if name != setting), "_quality"], setting)
+    signs = signs.apply(np.sign).replace(0, np.nan).assign(**{setting: 1.0})  # the guess that more is better
+    return signs.mul(signs.pop("_quality"), axis=0).dropna(how="all")
+
+
+def across(
+    name: str, final: pd.DataFrame, names: list[str], target: str, setting: str, clusters: Sequence[str] = ()
+) -> Situation:
+    if final[setting].nunique() <= 2:
+        return Situation(name, in_pairs(final, names, target, setting), setting, clusters)
+    levels = final.assign(**{setting: final[setting].rank(method="dense")})  # names go by the alphabet
+    return Situation(name, in_slices(levels, [*names, setting], target, setting), setting, clusters)
+
+
+def over_all(name: str, final: pd.DataFrame, names: list[str], target: str, guess: str) -> Situation:
+    final = same_epochs(final, names).reset_index(drop=True)
+    weights, quality = resample(final, ["run"]).weights, goodness(final, target).to_numpy()
+    found = {
+        one: weighted_correlation(x.to_numpy(), quality, weights) for one, x in oriented(final, [*names, guess]).items()
+    }
+    return Pooled(name, pd.DataFrame(found), guess, runs=len(final))
+
+
+def of_any_table(runs: pd.DataFrame, names: list[str], target: str) -> Iterator[Situation]:
+    """The steps of a run; each setting that varies, with the others fixed; and all the finished runs together."""
+    yield in_steps("steps", runs, names, target)
+    final = final_values(runs[runs[target].notna()])
+    for setting in settings_of(runs):
+        if final[setting].nunique() > 1:
+            yield across(setting, final, names, target, setting)
+    yield over_all("all runs", final, names, target, clock_of(runs))
+
+
+def score(situation: Situation, chosen: Sequence[str], control: str) -> pd.DataFrame:
+    """`control` is a score on held-out data. Where even that does not beat the guess, the test is too weak."""
+    found, rows = situation.found, []
+    guess = situation.estimate(found[situation.guess]).value
+    free = -found[situation.guess] if guess < 0 else found[situation.guess]
+    ranked = found.assign(guess=found[situation.guess])
+    for name, values in ranked.items() if situation.guess in chosen else ranked.drop(columns=situation.guess).items():
+        if np.isnan((estimate := situation.estimate(values, limits=CORRELATION)).value):
+            continue
+        if estimate.high - estimate.low < 1e-9:  # the resamples agree, which shows nothing of how far others may not
+            estimate = replace(estimate, low=np.nan, high=np.nan)
+        lead = situation.estimate(values - free, candidates=len(chosen))
+        rows.append((name, situation.name, *vars(estimate).values(), lead.value, lead.low > 1e-9))
+    passes = any(name == control and beats for name, *_, beats in rows)
+    return pd.DataFrame([(*row, passes) for row in rows], columns=COLUMNS)

@@ -33,6 +33,7 @@ parts:
       - file: book/manual/rerun
       - file: book/manual/models
       - file: book/manual/compare
+      - file: book/manual/runs
       - file: book/manual/tables
       - file: book/manual/studies
       - file: book/manual/cluster
@@ -42,5 +43,6 @@ parts:
       - file: book/manual/methods
       - file: book/manual/figures
       - file: book/manual/speed
+      - file: book/manual/contributing
       - file: book/manual/glossary
       - file: book/manual/references

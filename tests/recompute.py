@@ -54,12 +54,22 @@ def bulk_edge(x, ratio):
     return np.median(x) / optimize.brentq(lambda top: share(top) - 0.5, low + 1e-9, high) * high
 
 
+def least_open_distance(x, highest):
+    found = []
+    for tail in (x[first:] for first in range(len(x) - 1) if x[first] <= highest):
+        alpha = 1 + len(tail) / np.log(tail / tail[0]).sum()
+        found.append((np.abs(1 - (tail / tail[0]) ** (1 - alpha) - np.arange(len(tail)) / len(tail)).max(), alpha))
+    return min(found)[1]
+
+
 def matrix_row(w, w0):
     left, singular, right = np.linalg.svd(w, full_matrices=False)
     x, vectors = singular[::-1] ** 2, (right if w.shape[0] >= w.shape[1] else left.T)[::-1]
     shuffled = np.random.default_rng(0).permutation(w.ravel()).reshape(w.shape)
     kept = x[x > 1e-7 * x[-1]]
     half = kept[len(kept) // 2 :]
+    counts, edges = np.histogram(np.log10(kept), 100)
+    moved = np.linalg.svd(w - w0, compute_uv=False)[::-1] ** 2
     row = fits(x, "published", "peak") | {
         "F": (w**2).sum(),
         "S": x[-1],
@@ -70,6 +80,9 @@ def matrix_row(w, w0):
         "entropy": stats.entropy(x) / np.log(len(kept)),
         "rand_distance": spatial.distance.jensenshannon(x, np.linalg.svd(shuffled, compute_uv=False)[::-1] ** 2),
         "hill_alpha": 1 + len(half) / np.log(half / half[0]).sum(),
+        "alpha_peak": least_open_distance(kept, 1.5 * 10 ** edges[counts.argmax()]),
+        "update_alpha": fits(moved, "published", "peak")["pl_alpha"],
+        "update_rank": moved.sum() / moved[-1],
     }
     if "xmin" in row:
         entropies = pd.Series([stats.entropy(np.histogram(vector, 100)[0]) for vector in vectors])

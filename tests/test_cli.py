@@ -25,7 +25,7 @@ def test_analyze_in_each_format(cli, models):
     expected = [genmetrics.analyze(model).summary["pl_alpha"] for model in models]
     status, table, messages = cli("analyze", *models)
     assert status == 0 and table.split()[:6] == ["metric", *models, "pl_alpha", *(f"{value:.5g}" for value in expected)]
-    assert "2 matrices, 98.0% of 1,020 parameters" in messages and "skipped 1 (a bias): fc.bias" in messages
+    assert "2 matrices, 98.0% of 1,020 parameters" in messages and "Skipped 1 (a bias): fc.bias" in messages
 
     rows = pd.read_csv(io.StringIO(cli("analyze", *models, "--format", "csv")[1]))
     assert list(rows["model"]) == ["one.npz", "'=two.npz"] and list(rows["pl_alpha"]) == pytest.approx(expected)
@@ -81,7 +81,7 @@ def test_sorting(cli, checkpoints):
 
 def test_compare_in_each_format(cli, checkpoints):
     status, printed, messages = cli("compare", *checkpoints)
-    assert status == 0 and "6 of 6 matrices changed" in messages and "median change is 0.1)" in printed
+    assert status == 0 and "6 of 6 matrices changed" in messages and "Moved most" in printed
     assert printed.splitlines()[2].split()[:2] == ["value", "1"]
     summary = pd.read_csv(io.StringIO(cli("compare", *checkpoints, "--format", "csv")[1]))
     assert list(summary["group"]) == ["all", "query", "value", "0", "1", "10"]
@@ -127,7 +127,7 @@ def test_fit_and_correlate(cli, tmp_path):
     assert (fits[0]["family"], round(fits[0]["exponent"], 4), fits[0]["tail"]) == ("pl", 1.9618, 4)
     (tmp_path / "t.csv").write_text("=x,loss\n1,2\n2,3\n3,5\n")
     printed = cli("correlate", tmp_path / "t.csv", "--quality", "loss", "--lower-is-better", "--format", "csv")[1]
-    assert printed.splitlines()[1].startswith("'=x,1.0,")
+    assert printed.splitlines()[1].startswith("'=x,-1.0,")
 
 
 def test_study_status(cli, smoke, tmp_path):

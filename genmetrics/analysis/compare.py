@@ -93,7 +93,8 @@ def _summary(layers: pd.DataFrame, weights: pd.DataFrame) -> pd.DataFrame:
 def _unpaired(sides: Sequence[Weights], pairs: Sequence[Pair]) -> pd.DataFrame:
     """Matrices, and what is too small or too strange to be one but has two axes, such as a classifier."""
     small = [
-        {name: t.shape for name, t in side.others.items() if len(t.shape) == 2 and side.wanted(name)} for side in sides
+        {name: t.shape for name, t in side.others.items() if len(t.shape) == 2 and all(s.wanted(name) for s in sides)}
+        for side in sides
     ]
     partners = [(old.name, new.name) for old, new in pairs]
     partners += [(old, new) for new, old in by_name(list(small[0]), list(small[1]), strict=False).items()]
@@ -104,9 +105,9 @@ def _unpaired(sides: Sequence[Weights], pairs: Sequence[Pair]) -> pd.DataFrame:
         opposite = tied[1 - number] | shapes[1 - number]
         other = {pair[number]: opposite[pair[1 - number]] for pair in partners}
         for name, shape in shapes[number].items():
-            if name not in other:
+            if name not in other and not (name in small[number] and stack_of(name)):  # a format may rename a router
                 rows.append((name, side, *shape, f"only {side}"))
-            elif other[name] != shape:
+            elif other.get(name, shape) != shape:
                 rows.append((name, side, *shape, f"it is {other[name][0]} × {other[name][1]} {SIDES[1 - number]}"))
     return pd.DataFrame(rows, columns=["layer", "side", "rows", "columns", "note"])
 

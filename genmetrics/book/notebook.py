@@ -35,7 +35,7 @@ page = Page()
 
 def note(text: str, **marks: str) -> None:
     """Show plain text as an aside."""
-    style = "border-left: 3px solid #e69f00; padding-left: 0.6em"
+    style = "border-left: 3px solid #aaa; padding-left: 0.6em"
     display(
         HTML(f'<p class="aside {NO_MATHS}" style="{style}">{html.escape(text)}</p>'), metadata={"genmetrics": marks}
     )

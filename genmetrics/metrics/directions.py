@@ -13,7 +13,8 @@ LOWER = (
 )
 HIGHER = (
     r"acc(uracy)?|(sacre)?bleu|chrf|comet|meteor|rouge( ?l(sum)?)?|f 1|auc|auroc|m ?ap|mrr|ndcg|mcc"
-    r"|matthews correlation|precision|recall|reward|exact match|em|pass( at)? \d+|win rate|margin( p| positive)?|sigma( mag)?"
+    r"|matthews correlation|precision|recall|reward|exact match|em|pass( at)? \d+|win rate"
+    r"|margin( p| positive)?|sigma( mag)?"
 )
 # ...and goes on with nothing but these.
 ENDINGS = (

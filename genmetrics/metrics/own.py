@@ -55,12 +55,18 @@ def functions_in(extra: Extra | None) -> dict[str, Callable[..., float]]:
 
 
 def _asks(function: Callable[..., float]) -> list[str]:
+    """A default other than None shows another meaning, as the `initial` of numpy.sum has."""
     try:
-        names = list(inspect.signature(function).parameters)
+        parameters = inspect.signature(function).parameters
     except (TypeError, ValueError):  # a built-in, such as max
         return ["x"]
-    offered = [name for name in names if name in OFFERED and name not in getattr(function, "keywords", ())]
-    return offered if names and names[0] in OFFERED else ["x", *offered]
+    free = {name: one.default for name, one in parameters.items() if name not in getattr(function, "keywords", ())}
+    offered = [
+        name
+        for name, default in free.items()
+        if name in OFFERED and (name in ("role", "shape") or default is None or default is inspect.Parameter.empty)
+    ]
+    return offered if next(iter(parameters), "") in offered else ["x", *offered]
 
 
 def _number(value: Any) -> float:

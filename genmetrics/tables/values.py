@@ -58,7 +58,9 @@ def _below_heading(lines: Iterable[tuple[int, list[str]]], path: Path) -> pd.Dat
 
 
 def _read_text(text: str, path: Path) -> pd.DataFrame:
-    lines = [line.strip(" ").rstrip(",; ") for line in ASIDES.sub("", text).split("\n")]
+    lines = [line.strip(" ") for line in ASIDES.sub("", text).split("\n")]
+    if not lines[0].startswith(","):  # as pandas heads its index
+        lines = [line.rstrip(",; ") for line in lines]
     cells = (
         [cell.strip(' "') for cell in re.split(r"[\t;|,]|(?<=[\d.])\s+(?=[-\d])", line.lstrip("["))] for line in lines
     )

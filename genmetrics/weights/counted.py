@@ -29,7 +29,7 @@ HARMLESS = re.compile(
 )
 
 IS_BUFFER, IS_COPY = "a buffer, not a trained weight", "a second copy of the model"
-IS_SCALE, IS_UNNAMED = "a part of a weight that cannot be read", "not named as a weight; an include pattern can name it"
+IS_SCALE, IS_UNNAMED = "a part of a quantised or unknown layer", "not named as a weight; an include pattern can name it"
 NO_LAYOUT = "nothing says how its axes make up matrices"
 KINDS = {
     "optimiser": "an optimiser's state, not a model's weights",
@@ -74,7 +74,7 @@ def unreadable(tensors: list[Stored]) -> dict[str, str]:
     for layer, why in doubts.items():
         parts = [t for t in own if layer in (places[t.name][0], t.name) and not BIAS.search(t.name)]
         found |= {tensor.name: IS_SCALE for tensor in parts}
-        largest = max(parts, key=lambda tensor: (tensor is weights.get(layer), values_in(tensor)))
+        largest = max(parts, key=lambda tensor: (tensor is weights.get(layer), _is_packed(tensor), values_in(tensor)))
         found[largest.name] = why
     return found
 

@@ -195,7 +195,7 @@ def _settle_leftovers(weights: Weights, other: Weights, paired: set[str]) -> tup
     unwanted = [name for name, *_ in other.skipped if not other.wanted(name)]
     dropped = by_name(unwanted, [matrix.name for matrix in left], strict=False)
     tied = {name for name, _, reason in other.skipped if reason != IS_COPY and other.wanted(name)}
-    pairs = _tied_partners([matrix for matrix in left if matrix.name not in dropped], weights, other, tied)
+    pairs = _tied_partners([m for m in left if m.name not in dropped], weights, other, tied) if paired else []
     return replace(weights, matrices=[matrix for matrix in weights.matrices if matrix.name not in dropped]), pairs
 
 

@@ -101,7 +101,8 @@ def test_other_heads_and_prefixes():
     for after in (classifier, classifier.bert, wrapped):
         result = compare(masked, after, metrics="stable_rank")
         assert len(result.layers) == 14 and not result.layers["change"].any()
-        assert [name.split(".")[-3] for name in result.unpaired["layer"]] == ["transform", "pooler"]
+        assert [name.split(".")[-3] for name in result.unpaired["layer"][:2]] == ["transform", "pooler"]
+        assert result.unpaired["layer"].str.contains("classifier").any() == (after is not classifier.bert)
 
 
 def test_a_pattern_may_match_one_side_only():

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+import scipy.stats
 
 from genmetrics import claims, load_study, stats
 from genmetrics.claims.papers import GRID, SIX_PANELS, learned_lead
@@ -65,7 +65,7 @@ def test_a_planted_truth_is_found(number, informed, expected):
 
 def test_a_share_of_all_has_the_binomial_bound():
     (found,) = CLAIMS[13].rule(made_up([]))
-    assert found.estimate.low == pytest.approx(stats.binomtest(25, 25).proportion_ci().low)
+    assert found.estimate.low == pytest.approx(scipy.stats.binomtest(25, 25).proportion_ci().low)
     assert verdict(13, made_up([], margin=1.0)) == FAILS
 
 
@@ -152,7 +152,7 @@ def test_remarks_say_what_one_word_hides():
 def test_a_verdict_does_not_hang_on_the_bootstraps_seed(rng):
     """The values are shifted so that the t-interval ends exactly at the limit."""
     values = rng.normal(size=40)
-    values -= stats.ttest_1samp(values, 0).confidence_interval().low
+    values -= scipy.stats.ttest_1samp(values, 0).confidence_interval().low
     draws = [resample(pd.DataFrame({"row": range(40)}), ["row"], seed) for seed in range(40)]
     close, clear = ([Finding("a", "", one.estimate(one.mean(x))) for one in draws] for x in (values, values + 0.1))
     assert {one.verdict for one in close} == {HOLDS, OPEN}
@@ -182,7 +182,7 @@ def test_granulated_kendall_is_scipys_tau_averaged_twice():
     final = stats.final_values(made_up([]))
     taus = [
         np.mean([
-            -stats.kendalltau(one["pl_alpha"], one["test_bleu"]).statistic
+            -scipy.stats.kendalltau(one["pl_alpha"], one["test_bleu"]).statistic
             for _, one in final.groupby(stats.others(setting))
             if len(one) > 2
         ])
@@ -251,7 +251,7 @@ def test_views_of_a_suite():
     assert (seed_agreement(final, "test_bleu", "samples") == 1).all()
     errors = sign_errors(final, ["pl_alpha", "stable_rank"], "test_bleu", ["samples", "lr_factor"]).mean()
     assert list(errors) == pytest.approx([0, 0.5], abs=0.05)
-    scaled = stats.normalised(final).iloc[0]
+    scaled = scipy.stats.normalised(final).iloc[0]
     first = final.iloc[0]
     assert list(scaled[["param_norm", "log_prod_of_fro", "log_norm"]]) == pytest.approx(
         [(first["param_norm"] / 10) ** 0.5, (first["log_prod_of_fro"] - np.log(10)) / 2, first["log_norm"]]

@@ -203,8 +203,8 @@ def test_scoring_a_users_passages_finds_the_objective_quietly(tmp_path, capfd, o
     saved(tmp_path, objective)
     capfd.readouterr()
     verbosity, texts = transformers.logging.get_verbosity(), heldout.passages(TEXT.target)[:2]
-    found, nats, tokens = heldout.score_passages(tmp_path / "model.safetensors", texts)
-    assert found == objective and sum(nats) / sum(tokens) == pytest.approx(np.log(150), abs=1)
+    found = heldout.score_passages(tmp_path / "model.safetensors", texts)
+    assert found["objective"] == objective and found["loss"] == pytest.approx(np.log(150), abs=1)
     assert capfd.readouterr() == ("", "") and transformers.logging.get_verbosity() == verbosity
     with pytest.raises(InputError, match="not the weights file"):
         heldout.score_passages(shutil.copy(tmp_path / "model.safetensors", tmp_path / "ema.safetensors"), texts)
@@ -294,7 +294,8 @@ def test_a_survey_in_format_1_opens_whole_and_is_brought_up_to_date(tmp_path, ru
     for file in list((store / "models").iterdir()):
         file.rename(old.with_name(old.name + (".csv.gz" if file.suffix == ".gz" else file.suffix)))
     record = json.loads((file := old.with_name(f"{old.name}.json")).read_text())
-    record = {key: value for key, value in record.items() if key not in ("objective", "bits_per_byte", "passage_bytes")}
+    newer = ("objective", "bits_per_byte", "passage_bytes", "tables")
+    record = {key: value for key, value in record.items() if key not in newer}
     file.write_text(json.dumps(record | {"survey_version": 1, "revision": "", "loss": 549}))
     (store / "series.csv").write_text(f"series,hub_id,objective\nA,{folder},causal\n")
 

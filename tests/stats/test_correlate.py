@@ -40,6 +40,7 @@ def log(rng):
                 "kl_div",
             ]
         ),
+        *((name, True) for name in ["val_bce", "kl_div", "smape", "misclassification_rate", "Loss/train"]),
         *((name, False) for name in ["accuracy", "test_bleu", "mAP", "neg_log_loss", "eval/acc_norm", "pass@1"]),
     ],
 )
@@ -107,7 +108,7 @@ def test_four_models_or_one_run_give_no_interval(table):
 
 
 def test_a_perfect_order_is_doubted():
-    found = correlate({"x": range(5), "loss": range(5)}, "loss")
+    found = correlate({"x": range(5), "loss": range(5)}, "loss", lower="x")
     assert list(found.loc[0, ["correlation", "low", "high"]]) == pytest.approx([1, 0.2, 1])
 
 
@@ -161,7 +162,8 @@ def test_the_command_shows_and_takes_the_direction(cli, tmp_path):
 def test_published_kendall_values(outside):
     expected = pd.read_csv(outside("ww_trends/osmr_expected.csv"))
     expected = expected[expected["statistic"].str.contains("tau|kendal", case=False)]
-    found = correlate(outside("ww_trends/osmr_models.csv"), "error", by="dataset,series", method="kendall")
+    table, lower = outside("ww_trends/osmr_models.csv"), list(expected["metric"].unique())
+    found = correlate(table, "error", by="dataset,series", method="kendall", lower=lower)
     both = expected.merge(found, on=["dataset", "series", "metric", "n"])
     assert len(both) == len(expected) > 40
     assert list(both["correlation"]) == pytest.approx(list(both["published"]), abs=0.0051)

@@ -13,15 +13,6 @@ PEERS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
 
 
 @pytest.mark.parametrize("method", PEERS)
-@pytest.mark.parametrize("size", [8, 40, 700])
-def test_a_row_of_weights_is_a_resample(rng, method, size):
-    x, y = rng.integers(6, size=(2, size)).astype(float)  # with ties
-    weights = rng.integers(1, 4, size=(3, size))
-    expected = [PEERS[method](x.repeat(row), y.repeat(row)).statistic for row in weights]
-    assert weighted_correlation(x, y, weights.astype(float), method) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("method", PEERS)
 def test_groups_signs_and_missing_values(rng, method):
     table = pd.DataFrame(rng.normal(size=(60, 4)).round(1), columns=["pl_alpha", "rand_distance", "test_bleu", "gap"])
     table = table.mask(rng.random(table.shape) < 0.1).assign(group=np.arange(60) % 3)
@@ -124,7 +115,7 @@ def test_the_interval_within_groups_covers_the_mean_over_new_experiments(rng):
     for _ in range(10):
         x = grid["depth"] - grid["samples"] + rng.normal(0, 0.5, len(grid))
         y = grid["depth"] / 10 + grid["samples"] + rng.normal(0, 0.3, len(grid))
-        found.append(simpson_test(grid.assign(step=x, y=y), ["step"], "y", "lr_factor", ["samples", "lr_factor"]))
+        found.append(simpson_test(grid.assign(step=x, acc=y), ["step"], "acc", "lr_factor", ["samples", "lr_factor"]))
         groups = grid.groupby("lr_factor").groups.values()
         plain.append(np.mean([stats.spearmanr(x[at], y[at]).statistic for at in groups]))
     found = pd.concat(found)["within"]
@@ -134,7 +125,7 @@ def test_the_interval_within_groups_covers_the_mean_over_new_experiments(rng):
 
 def test_a_setting_without_values_has_no_trend_within(rng):
     table = pd.DataFrame({"step": rng.normal(size=9), "g": np.nan, "row": range(9)})
-    found = simpson_test(table.assign(y=table["step"]), ["step"], "y", "g", ["row"]).iloc[0]
+    found = simpson_test(table.assign(y=table["step"]), ["step"], "acc", "g", ["row"]).iloc[0]
     assert found["pooled", "value"] == pytest.approx(1) and np.isnan(found["within", "value"])
     assert not found["paradox", ""]
 

@@ -105,7 +105,7 @@ def test_frames_of_other_types():
 def test_true_and_false_can_be_a_quality_or_a_group_but_are_no_metric():
     table = TABLE.assign(passed=TABLE["accuracy"] > 0.75)
     assert_same(correlate(table, "accuracy"), correlate(TABLE, "accuracy"))
-    assert_same(correlate(table, "passed"), correlate(table.astype({"passed": int}), "passed"))
+    assert_same(*(correlate(one, "passed", higher="passed") for one in (table, table.astype({"passed": int}))))
     assert list(correlate(table, "accuracy", by="passed", metrics="size")["passed"]) == [False, True]
 
 
@@ -251,7 +251,7 @@ def test_lightning_logs_an_epochs_values_at_neighbouring_steps(log):
         pd.concat([one.drop(columns="pl_alpha"), late, batches]).sort_values("step"), "val_loss"
     ).set_index("metric")
     assert_same(found.drop("train_loss_step"), correlate(one, "val_loss").set_index("metric"))
-    assert found["n"]["train_loss_step"] == 0  # neither of an epoch's two values is the model's
+    assert found["n"]["train_loss_step"] == 4  # the later of an epoch's two values
 
 
 def test_a_trainers_state(tmp_path, log):

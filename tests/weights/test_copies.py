@@ -133,7 +133,6 @@ def test_an_optimisers_state_is_never_a_model(kind, tmp_path):
         ({"model": MODEL, "ema": OTHER}, "ema"),
         ({"weights": MODEL, "weights_ema": OTHER}, "weights_ema"),
         ({"consolidated": under("layers.", MODEL), "model-00001-of-00001": MODEL}, "consolidated"),
-        ({"a": MODEL, "b": under("layers.", MODEL)}, "b"),
     ],
 )
 def test_a_folder_with_a_second_copy(files, left_out, tmp_path):
@@ -144,10 +143,13 @@ def test_a_folder_with_a_second_copy(files, left_out, tmp_path):
     assert weights.note.endswith(f"not {left_out}.safetensors")
 
 
-def test_a_folder_with_a_file_for_each_part(tmp_path):
-    for name, state in (("encoder", MODEL), ("decoder", OTHER)):
-        save_file(under(f"{name}.", state), tmp_path / f"{name}.safetensors")
+def test_files_are_parts_of_one_model_only_if_they_are_numbered(tmp_path):
+    for number, (name, state) in enumerate((("encoder", MODEL), ("decoder", OTHER))):
+        save_file(under(f"{name}.", state), tmp_path / f"part-{number}.safetensors")
     assert len(load_weights(tmp_path).matrices) == 6
+    (tmp_path / "part-1.safetensors").rename(tmp_path / "decoder.safetensors")
+    with pytest.raises(InputError, match="several models"):
+        load_weights(tmp_path)
 
 
 def test_a_head_that_was_tied_at_the_start_is_compared_with_the_embedding():

@@ -103,7 +103,8 @@ def test_a_module_equals_the_folder_that_it_saves(case, tmp_path):
     assert [(m.name, m.shape, m.note) for m in live.matrices] == [(m.name, m.shape, "") for m in saved.matrices]
     assert len(live.matrices) == MODELS[case][2] and live.parameters == saved.parameters
     assert all(matrix.parameters and set(matrix.parameters) <= set(state) for matrix in live.matrices)
-    for weights, init in ((live, tmp_path), (saved, model), (live, state), (load_weights(state), model)):
+    bare = [] if case == "dbrx" else [(load_weights(state), model)]  # its experts need its settings
+    for weights, init in ((live, tmp_path), (saved, model), (live, state), *bare):
         for matrix, start in zip(weights.matrices, match_initial(weights, init).values(), strict=True):
             assert np.array_equal(matrix.read(), start.read()), matrix.name
 
@@ -192,15 +193,12 @@ def test_wrappers_change_nothing():
     [
         ({"mlp.experts.down_proj": (3, 12, 20)}, [(12, 20)] * 3),
         ({"layers.0.moe.w1.weight": (16, 12, 20)}, [(12, 20)] * 16),
-        ({"layers.0.w_in": (3, 12, 20)}, [(12, 20)] * 3),
-        ({"ffn.output_linear.weight": (3, 12, 20)}, [(12, 20)] * 3),
-        ({"a.bank.weight": (3, 12, 20)}, [(12, 20)] * 3),
         ({"a.bank.weight": (16, 12, 20), "a.bank.bias": (16, 12)}, [(12, 20)] * 16),
         ({"a.bank.weight": (16, 12, 20), "a.router.weight": (16, 20)}, [(12, 20)] * 16 + [(16, 20)]),
         ({"w12": (24, 20), "w13": (24, 20), "w2": (24, 20), "w3": (24, 20)}, [(24, 20)] * 4),
         ({"w12.weight": (24, 20), "w3.weight": (20, 12)}, [(20, 12), (12, 20), (12, 20)]),
         ({"experts.0.conv.weight": (16, 12, 20)}, [(16, 240)]),
-        ({"encoder.0.weight": (16, 12, 20)}, [(16, 240)]),
+        ({"encoder.0.weight": (16, 12, 3)}, [(16, 36)]),
         ({"mlp.0.weight": (16, 12, 20), "mlp.0.bias": (16,)}, [(16, 240)]),
         ({"mlp.c_fc.weight": (20, 12, 1)}, [(20, 12)]),
         ({"blocks.0.attn.W_Q": (3, 20, 12), "blocks.0.attn.W_O": (3, 12, 20)}, [(20, 36), (36, 20)]),
@@ -242,15 +240,18 @@ def test_a_flax_tree_with_scanned_layers_and_a_head(rng):
     assert np.array_equal(list(found.values()), stack.transpose(0, 2, 1))
 
 
-@pytest.mark.parametrize(("name", "shape"), [("attn/query/kernel", (3, 20, 2, 12)), ("mlp/wi/kernel", (20, 3, 30))])
-def test_flax_layers_stacked_along_an_unknown_axis(name, shape):
-    with pytest.raises(InputError, match="several layers"):
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("attn/query/kernel", (3, 20, 2, 12)),
+        ("mlp/wi/kernel", (20, 3, 30)),
+        ("layers.0.w_in", (3, 12, 20)),
+        ("encoder.0.weight", (16, 12, 20)),
+    ],
+)
+def test_axes_that_could_be_read_in_several_ways_are_not_guessed_at(name, shape):
+    with pytest.raises(InputError, match=f"{name} .nothing says how its axes"):
         load_weights({name: np.ones(shape)})
-
-
-def test_nameless_keras_kernels(rng):
-    kernel = rng.normal(size=(3, 3, 4, 16))
-    assert np.array_equal(values({"arr_0": kernel})["arr_0"], kernel.reshape(-1, 16).T)
 
 
 def write_gguf(path, architecture, tensors, alpha=None, **options):

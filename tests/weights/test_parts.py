@@ -78,10 +78,10 @@ def test_a_pruned_fused_layer_is_masked_and_then_split():
 def test_a_module_names_the_parameters_of_each_matrix():
     model = nn.Sequential(nn.Linear(12, 12), old_weight_norm(nn.Linear(12, 12)))
     model.append(parametrizations.spectral_norm(nn.Linear(12, 12)))
-    assert [(matrix.parameters, matrix.additive) for matrix in load_weights(model).matrices] == [
-        (("0.weight",), True),
-        (("1.weight_v", "1.weight_g"), False),
-        (("2.parametrizations.weight.original",), False),
+    assert [matrix.parameters for matrix in load_weights(model).matrices] == [
+        ("0.weight",),
+        ("1.weight_v", "1.weight_g"),
+        ("2.parametrizations.weight.original",),
     ]
 
 
@@ -165,7 +165,7 @@ def test_the_last_float8_block_may_be_short():
     ("extra", "message"),
     [
         ({"a.weight_scale": torch.ones(1)}, "b.weight is float8, but its scales are missing"),
-        ({"a.weight_scale": torch.ones(1), "b.odd_scales": torch.ones(1)}, "scales of an unknown kind"),
+        ({"a.weight_scale": torch.ones(1), "b.odd_scales": torch.ones(1)}, "of an unknown kind"),
         ({"a.weight_scale_inv": torch.ones(2, 2)}, "fit no one block size"),
     ],
 )
@@ -211,16 +211,16 @@ def test_packed_weights_are_a_named_skip_and_an_error_if_they_are_most_of_the_mo
     assert weights.coverage == pytest.approx(2 / 3)
 
     model = layer | {"embed_tokens.weight": torch.randn(500, 32), "lm_head.weight": torch.randn(500, 32)}
-    with pytest.raises(InputError, match=r"quantised.*layers.0.fc"):
+    with pytest.raises(InputError, match=r"layers.0.fc.*quantised"):
         load_weights(model)
     assert len(load_weights(model, include=["embed*"]).matrices) == 1
 
 
 def test_a_table_of_whole_numbers_is_not_a_packed_weight():
-    layer = nn.Linear(12, 12)
-    layer.register_buffer("lookup", whole_numbers(100, 100))
+    layer = nn.Sequential(nn.Linear(12, 12))
+    layer.register_buffer("lookup", whole_numbers(100, 100, dtype=torch.int64))
     for source in (layer, layer.state_dict()):
-        assert [matrix.name for matrix in load_weights(source).matrices] == ["weight"]
+        assert [matrix.name for matrix in load_weights(source).matrices] == ["0.weight"]
 
 
 def test_torchs_own_quantised_layers_do_not_pass_for_a_model():

@@ -121,7 +121,8 @@ def test_a_missing_shard(model, tmp_path, form):
     (tmp_path / "model-00002-of-00002.safetensors").unlink()
     with pytest.raises(InputError, match=r"model-00002-of-00002.safetensors is missing"):
         analyze(tmp_path)
-    assert "one shard" in analyze(tmp_path / "model-00001-of-00002.safetensors", metrics="l2").note
+    with pytest.raises(InputError, match="one shard"):
+        analyze(tmp_path / "model-00001-of-00002.safetensors")
 
 
 def test_sources_that_are_not_one_model(model, tmp_path):

@@ -128,7 +128,7 @@ def test_an_edited_study_reuses_its_runs_and_survives_divergence(smoke, copy, ca
 @pytest.mark.parametrize("optimizer", ["adam", "muon"])
 def test_resuming_is_exact_with_either_optimiser(smoke, copy, optimizer):
     pool, study = Pool(copy), read_study("smoke")
-    job = plan(study, pool, corpus_folders(study))[0]
+    job = plan(study, pool, corpus_folders(study, pool))[0]
     job = replace(job, key="x", settings=job.settings.model_copy(update={"optimizer": optimizer, "weight_decay": 0.3}))
     whole, resumed = Run(job, pool, "cpu"), Run(job, pool, "cpu")
     assert whole.advance() and whole.advance()

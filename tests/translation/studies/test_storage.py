@@ -78,15 +78,15 @@ def test_a_file_that_moved_takes_its_list_along(smoke, folder, tmp_path):
 
 @pytest.mark.parametrize(
     ("stored", "description", "rates", "taken"),
-    [("A", "A", "1", True), ("", "", "1", True), ("A", "B", RATES, True), ("A", "B", "1", False), ("", "", "3", False)],
+    [("A", "B", RATES, True), ("A", "A", "1", False), ("", "", "3", False)],
 )
 def test_a_list_that_names_no_file(smoke, folder, tmp_path, stored, description, rates, taken):
     forget_file(folder, description=stored)
     file = write(tmp_path / "smoke.yml", smoke, rates, description)
     if taken:
-        assert run_study(file, folder)["run"].nunique() == (4 if rates == RATES else 2)
+        assert run_study(file, folder)["run"].nunique() == 4
     else:
-        with pytest.raises(InputError, match="what seems to be another file"):
+        with pytest.raises(InputError, match="what may be another file"):
             run_study(file, folder)
     assert max(load_study(path)["run"].nunique() for path in folder.glob("*/smoke*.json")) == 4
 
@@ -100,12 +100,12 @@ def test_a_damaged_list_is_not_written_over(folder):
 def test_the_stored_studies_are_found_by_their_keys(root):
     for path in (root / "data/studies").glob("*.json"):
         study, pool = read_study(path.with_suffix(".yml")), Pool(root / "data")
-        assert [job.key for job in plan(study, pool, corpus_folders(study))] == read_manifest(path)
+        assert [job.key for job in plan(study, pool, corpus_folders(study, pool))] == read_manifest(path)
 
 
 def test_a_raised_protocol_version_has_its_own_runs(smoke, monkeypatch):
     assert set(study_status("smoke", smoke)["status"]) == {"complete"}
-    monkeypatch.setattr("genmetrics.runs.pool.PROTOCOL_VERSION", 1001)
+    monkeypatch.setattr("genmetrics.translation.studies.plan.PROTOCOL_VERSION", 1001)
     assert set(study_status("smoke", smoke)["status"]) == {"waiting"}
 
 
@@ -117,7 +117,7 @@ def flip(content):
 @pytest.mark.parametrize("damage", [flip, lambda content: content[:-9], lambda _: b"", None])
 def test_damaged_arrays_are_rebuilt_and_damaged_tokenizers_named(folder, damage):
     study, pool = read_study("smoke"), Pool(folder)
-    (((name, vocabulary), corpus),) = corpus_folders(study).items()
+    (((name, vocabulary), corpus),) = corpus_folders(study, pool).items()
     before = contents(folder)
 
     def prepare_after_harming(path):
@@ -134,7 +134,7 @@ def test_damaged_arrays_are_rebuilt_and_damaged_tokenizers_named(folder, damage)
 
 def test_a_damaged_checkpoint_starts_the_run_again(folder):
     study, pool = read_study("smoke"), Pool(folder)
-    job = replace(plan(study, pool, corpus_folders(study))[0], key="x")
+    job = replace(plan(study, pool, corpus_folders(study, pool))[0], key="x")
     run, path = Run(job, pool, "cpu"), pool.checkpoints("x") / "0.pt"
     saved = {"model": run.init, "optimizers": [one.state_dict() for one in run.optimizers], "rows": [{}], "spectra": {}}
     path.parent.mkdir()
@@ -173,7 +173,7 @@ def test_local_workers_fit_in_memory(smoke, monkeypatch, free, jobs, expected):
     monkeypatch.setattr("loky.cpu_count", lambda: 64)
     monkeypatch.setattr(runner, "available_memory", lambda: int(free))
     monkeypatch.setattr(runner, "local_workers", lambda count: count)
-    assert runner._local(plan(study, Pool(smoke), corpus_folders(study)), jobs, "cpu") == expected
+    assert runner._local(plan(study, Pool(smoke), corpus_folders(study, Pool(smoke))), jobs, "cpu") == expected
 
 
 def test_a_cluster_without_workers_ends_the_wait(folder, cli):

@@ -20,8 +20,7 @@
 # That writes `report/your_model-report.html`, one page to send to a colleague. This is how it begins for a real
 # fine-tune:
 #
-# ![The report on SmolLM2-135M and its Instruct version: the findings, and a map of the change by block and
-# role](../book/static/report.png)
+# ![The report on SmolLM2-135M-Instruct: its findings, and a map of the change](../book/static/report.png)
 #
 # The rest of this page runs offline, so it compares the book's own reference model before and after training.
 
@@ -34,9 +33,8 @@ xmin = "peak"  # or "median" or "search"
 spectra = 6  # how many spectra of each model to draw, or "all"
 output = None  # a folder for the report, the figures and the tables
 
-# %%
+# %% tags=["hide-input"]
 import itertools
-import re
 import warnings
 
 import pandas as pd
@@ -46,12 +44,7 @@ from genmetrics import book, plots
 
 warnings.filterwarnings("ignore", "IProgress not found")  # from the Hub's client
 fits = {"convention": convention, "xmin": xmin}
-book.start(
-    "your_model",
-    output,
-    fits=fits != {"convention": "published", "xmin": "peak"},
-    models=models,
-)
+book.start("your_model", output)
 if str(spectra).lower() != "all" and not str(spectra).isdecimal():
     raise genmetrics.InputError(f'spectra must be a count or "all", not {spectra!r}.')
 sources = book.named_models(models)
@@ -109,10 +102,10 @@ if later:
 # %%
 value = "change" if comparisons else "stable_rank"
 maps = {name: found.layers for name, found in (comparisons or results).items()}
-for ax, layers in zip(
-    plots.panels(maps, columns=1, height=2.0), maps.values(), strict=True
-):
-    plots.block_map(layers, value, ax=ax)
+values = pd.concat(layers[value] for layers in maps.values())
+most = values[values < float("inf")].max()  # so that all share one colour scale
+for ax, layers in zip(plots.panels(maps, columns=1, height=2.0), maps.values()):
+    plots.block_map(layers, value, most=most if most > 0 else None, ax=ax)
 
 report.section("Where the models differ" if comparisons else "Layer by layer")
 meaning = {
@@ -127,8 +120,9 @@ report.figure(
 )
 
 # %% [markdown] tags=["caption"]
-# **Training moved every matrix of the reference model.** Change by block and role, or stable rank where no models are
-# compared. A cell shows the largest of its matrices, and those outside any block come first.
+# <a id="your_model-map"></a>
+# Change by block and role, or stable rank where no models are compared. A cell shows the largest of its matrices, and
+# those outside any block come first.
 
 # %% [markdown]
 # Two more numbers say how a matrix moved. `update_rank` is the stable rank of the difference: near 1 if the change has
@@ -147,11 +141,9 @@ for number, (name, layers) in enumerate(moved.items(), 1):
         "An update_rank near 1 means a change in one direction. An overlap of 1 "
         "means that the matrix's ten leading directions stayed where they were.",
     )
-    report.table(
-        f"moved-{number}",
-        layers.head()[["layer", "change", "update_rank", "overlap"]].set_index("layer"),
-        lacking="No matrix changed.",
-    )
+    top = layers.head()[["layer", "change", "update_rank", "overlap", "note"]]
+    top = top if top["note"].any() else top.drop(columns="note")
+    report.table(f"moved-{number}", top, lacking="No matrix changed.")
 
 # %% [markdown]
 # ## Which is better?
@@ -160,7 +152,7 @@ for number, (name, layers) in enumerate(moved.items(), 1):
 # own models, beside the validation loss and a `guess` that never looks at a model: more epochs, more data or more of
 # any other setting is better.
 
-# %%
+# %% tags=["hide-input"]
 rule = {
     ("published", "peak"): "",
     ("published", "median"): "_median",
@@ -191,32 +183,22 @@ if (convention.lower(), xmin.lower()) not in rule:
 report.section(
     "What the weights cannot tell",
     "This is the record of four well-known metrics on the models of the genmetrics "
-    "book: small translation models, and in the last row public language models. The "
+    "book: small translation models, and in one row public language models. The "
     "guess is that more of a setting is better; val_loss is the loss on held-out "
     "data.",
 )
 report.figure("record", record, caption)
 
 # %% [markdown] tags=["caption"]
-# **Each metric is right in some comparisons and wrong in others.** Mean rank correlation with quality among models that
+# <a id="your_model-record"></a>
+# The metrics' record on the book's models, not on yours: the mean rank correlation with quality among models that
 # differ in one way.
 
-# %% tags=["remove-cell"]
-if book.findings():
-    book.check(
-        (record[known].min() < -0.2).all() and (record[known].max() > 0.2).all(),
-        "Each is right and wrong.",
-    )
-    book.check(
-        (comparisons[later[0]].layers["change"] > 0.1).all(),
-        "Training moved every matrix.",
-    )
-
 # %% [markdown]
-# So this notebook takes no vote among the metrics. A model can be wrecked without moving them at all: shuffle the rows
-# of a matrix, and its spectrum stays as it was. To choose between language models, set `text` to a file of the kind of
-# text that you care about, and that none of them was trained on. Each model that comes with a tokenizer and a
-# language-model head is then scored on the same passages.
+# No metric is right in every row, so this notebook takes no vote among them. A model can be wrecked without moving
+# them at all: shuffle the rows of a matrix, and its spectrum stays as it was. To choose between language models, set
+# `text` to a file of the kind of text that you care about, and that none of them was trained on. Each model that comes
+# with a tokenizer and a language-model head is then scored on the same passages.
 
 # %%
 report.section(
@@ -236,42 +218,35 @@ report.table(
 # %% [markdown]
 # ## The spectra
 #
-# First come the matrices that moved most and those that stand apart, then others from all through the model.
-
-
-# %% tags=["remove-input"]
-def chosen(name):
-    every = str(spectra).lower() == "all"
-    if (
-        name == first and comparisons and not every
-    ):  # the partners of the next model's, to be drawn beside them
-        other, found = next(iter(comparisons.items()))
-        partners = found.layers.set_index("layer")["layer_before"]
-        pairs = [
-            (first, partners[layer]) for _, layer in chosen(other) if layer in partners
-        ]
-        return [
-            pair
-            for pair in pairs
-            if pair[1] in results[first].spectra
-            and results[first].spectra[pair[1]][-1] > 0
-        ]
-    result = results[name]
-    usable = [layer for layer, values in result.spectra.items() if values[-1] > 0]
-    most = len(usable) if every else int(spectra)
-    top = moved[name]["layer"].head(most // 2) if name in moved else []
-    apart = result.outliers["layer"] if len(result.outliers) < len(usable) else []
-    spread = [
-        usable[int(i * 0.618 % 1 * len(usable))] for i in range(min(most, len(usable)))
-    ]  # golden-ratio steps
-    wanted = [*top, *apart, *spread, *usable]
-    return [(name, layer) for layer in dict.fromkeys(wanted) if layer in usable][:most]
-
+# First come the matrices that moved most and those that stand apart, then others from all through the model. Each is
+# drawn for every model that has it.
 
 # %% tags=["hide-input"]
+last = results[later[-1] if later else first]
+usable = [layer for layer, x in last.spectra.items() if x[-1] > 0]
+count = len(usable) if str(spectra).lower() == "all" else int(spectra)
+top = [layers["layer"].head(max(1, count // 2)) for layers in moved.values()]
+apart = last.outliers["layer"] if len(last.outliers) < len(usable) else []
+spread = pd.Series(usable).sample(frac=1, random_state=0)
+wanted = list(dict.fromkeys(itertools.chain(*top, apart, spread)))
+partners = {
+    row.layer: row.layer_before
+    for found in comparisons.values()
+    for row in found.layers.itertuples()
+}
+
+chosen = {}
+for name, result in results.items():
+    names = [partners.get(one, one) for one in wanted] if name == first else wanted
+    drawable = {layer: None for layer, x in result.spectra.items() if x[-1] > 0}
+    ordered = [one for one in dict.fromkeys([*names, *drawable]) if one in drawable]
+    most = None if str(spectra).lower() == "all" else count
+    chosen[name] = [(name, layer) for layer in ordered[:most]]
 shown = [
-    pair for row in itertools.zip_longest(*map(chosen, results)) for pair in row if pair
+    pair for row in itertools.zip_longest(*chosen.values()) for pair in row if pair
 ]
+
+# %% tags=["hide-input"]
 report.section(
     "The spectra",
     "The squared singular values of some matrices: first those that moved most or "
@@ -286,11 +261,7 @@ for page, start in enumerate(range(0, len(shown), 12), 1):
         plots.panels(len(part), height=1.6), part.items(), strict=True
     ):
         plots.spectrum(values, genmetrics.fit(values, **fits), ax=ax)
-        ending = (
-            re.sub(r"^.*?\.(?=.{1,28}$)", "", short)
-            if len(short := layer.replace(".weight", "")) > 28
-            else short
-        )
+        ending = layer.replace(".weight", "")
         ax.set_title(f"{name[-28:]}\n{ending[-28:]}", fontsize=9, parse_math=False)
     data = {
         " ".join(key): pd.Series(values, name="eigenvalue")
@@ -303,8 +274,8 @@ for page, start in enumerate(range(0, len(shown), 12), 1):
     )
 
 # %% [markdown] tags=["caption"]
-# **Training draws a long tail out of some matrices, and hardly any out of others.** Spectra with their three fits, each
-# on axes of its own. A dot marks where a fit starts.
+# <a id="your_model-spectra-1"></a>
+# Spectra with their three fits, each on axes of its own. A dot marks where a fit starts.
 
 # %% [markdown]
 # ## The metrics
@@ -326,8 +297,8 @@ report.table(
 )
 
 # %% [markdown]
-# A mean over the matrices hides the fits that mean little. This table counts them. Expect many in a model as small as
-# ours, where a matrix has [too few eigenvalues](spectra.ipynb#how-far-our-models-are-from-real-ones) for a good fit.
+# A mean over the matrices hides the fits that mean little. This table counts them. Expect many in a small model,
+# where a matrix has [too few eigenvalues](spectra.ipynb) for a good fit.
 
 # %%
 layers = pd.concat(

@@ -9,59 +9,112 @@
 # %% [markdown]
 # # Your table
 #
-# **Do these metrics work on your experiments?** Give this notebook a table with a row per model, or the log that your
-# tracker wrote. It ranks the metrics over all rows, then one setting at a time, and warns you where the two disagree.
+# **Do these metrics work on your experiments?** Give this notebook the folder that
+# [`genmetrics track`](../book/manual/runs.md) wrote, a table with a row per model, or your tracker's log. It shows
+# which checkpoint each metric would have picked, ranks the metrics over all rows and then one setting at a time, and
+# warns you where the two disagree.
 #
 # ```bash
-# papermill notebooks/your_table.ipynb out.ipynb -p table results.csv -p quality accuracy -p output report
+# papermill notebooks/your_table.ipynb out.ipynb -p table results -p quality eval_loss -p output report
 # ```
 #
 # That writes `report/your_table-report.html`, one page to send to a colleague, with each figure and table beside it.
-# [The manual](../book/manual/tables.md) lists the formats, and shows how to log the metrics while you train. As it
-# stands, the notebook reads a table of the book's own runs.
+# [The manual](../book/manual/tables.md) lists the formats. With no table given, the notebook reads some of the book's
+# own runs.
 
 # %% tags=["parameters"]
-table = None  # CSV, a workbook, JSON lines, Parquet, or a tracker's export
-quality = "test_bleu"  # the column that the metrics should predict
-lower_is_better = None  # True or False; None takes a loss, an error or a perplexity as better when lower
-metrics = None  # columns, as a list or with commas; None takes all the other numbers
+table = None  # a folder of results, CSV, a workbook, JSON lines, or a tracker's export
+quality = None  # the column to predict; None takes a folder's test BLEU or eval_loss
+lower_is_better = None  # True or False, for a quality whose name does not say
+higher = None  # other columns that are better when higher, as a list or with commas
+lower = None  # and those that are better when lower
+metrics = None  # the columns to rank; None takes all the other numbers
 settings = None  # the columns that you varied; None takes names like lr, width or seed
-run = None  # the column that names each row's run; None looks for run, run_id and the like
+run = None  # the column that names each row's run; None looks for run, run_id and so on
 method = "spearman"  # or "kendall"
 output = None  # a folder for the report, the figures and the tables
 
-# %%
+# %% tags=["hide-input"]
+from pathlib import Path
+
 import pandas as pd
 
 import genmetrics
 from genmetrics import book, plots, stats
 
-options = {"metrics": metrics, "by": settings, "run": run}
-changed = any(options.values()) or (quality, method) != ("test_bleu", "spearman")
-own = table is not None or lower_is_better or changed
-book.start("your_table", output, own=own)
+book.start("your_table", output)
 if table is None:
-    runs = genmetrics.load_study("main")
-    columns = ["samples", "lr_factor", "width", "depth", quality]
-    columns += [*stats.family("shape"), "log_norm", "val_loss"]
-    table = stats.final_values(runs)[list(dict.fromkeys(columns))]
-    book.evidence(runs)
+    runs = genmetrics.load_study("main").query("width == 64 and depth == 2")
+    quality = book.target(quality, runs)
+    columns = ["run", "epoch", "samples", "lr_factor", quality, "val_loss", "log_norm"]
+    table = stats.trained(runs).filter([*columns, *stats.family("shape")])
+elif quality is None and Path(table).is_dir():
+    quality = book.target(None, genmetrics.load_study(table))
 
 # %%
 results = stats.read_results(
-    table, quality, lower_is_better=lower_is_better, **options, find_settings=True
+    table,
+    quality or "test_bleu",
+    lower_is_better=book.flag("lower_is_better", lower_is_better),
+    higher=higher,
+    lower=lower,
+    metrics=metrics,
+    by=settings,
+    run=run,
+    find_settings=True,
 )
 quality, settings = results.quality, list(results.groups)  # as the table spells them
 report = book.Report(f"Which metrics predict {quality}?")
 book.table("first-rows", results.table.iloc[:3, :7])
 
 # %% [markdown]
+# ## Which checkpoint would each metric have picked?
+#
+# Suppose that you had no held-out data, and kept the checkpoint at which a metric looks best. Its
+# [regret](../book/manual/glossary.md#Regret) is the quality that you would have lost against the true best. The rule to
+# beat costs nothing: take the last.
+
+# %%
+picks = stats.picks(results)
+
+# %%
+book.needs("several checkpoints of a run", len(picks))
+
+# %%
+curves = results.groups.join([results.names, results.clock, results.numbers[quality]])
+colour = settings[0] if settings else "run"
+plots.lines(curves, results.clock.name, quality, by=colour, each="run")
+report.section("Which checkpoint would each metric have picked?")
+report.figure("curves", curves, f"{quality} through training. Each line is a run.")
+
+# %% [markdown] tags=["caption"]
+# <a id="your_table-curves"></a>
+# The quality through training. Each line is a run.
+
+# %% [markdown]
+# Each metric picks twice. Within each run, the table gives the median `step` that it picks, and its mean `regret`.
+# Across the runs it picks one checkpoint of them all, and "take the last" then means that of a run drawn at random.
+
+# %%
+report.section(
+    "Each metric's pick",
+    "Regret is the quality lost against the best checkpoint. The first two columns are "
+    "for a choice within each run (the median step, the mean regret), and the others "
+    "for one choice across all the runs.",
+)
+report.table("picks", picks)
+
+# %% [markdown]
 # ## All models together
 #
-# We order the rows by a metric and by quality, and ask how well the two orders agree. The {term}`correlation <signed
-# correlation>` is signed so that +1 means that the metric always points the way that its authors intend. The intervals
-# count runs, since the epochs of one run are not independent evidence. This is the table that `genmetrics correlate`
-# prints.
+# We order the rows by a metric and by quality, and ask how well the two orders agree. The
+# [correlation](../book/manual/glossary.md#Signed-correlation) is signed so that +1 means that the metric always points
+# the way that its authors intend. For a column of unknown direction, it means that higher values go with better models.
+# The intervals count runs, since the checkpoints of one run are not independent evidence. This is the table that
+# `genmetrics correlate` prints.
+
+# %%
+book.needs()
 
 # %%
 ranking = stats.rank_metrics(results, method=method)
@@ -76,11 +129,11 @@ report.section("All models together")
 report.figure("ranking", scores, "With 95% intervals, if there are five runs.")
 
 # %% [markdown] tags=["caption"]
-# **The validation loss leaves every metric far behind.** The correlation of each column with the quality over all rows,
-# with 95% intervals, for up to 40 columns. For a log of several epochs, a second panel has the mean correlation inside
-# a run.
+# <a id="your_table-ranking"></a>
+# The correlation of each column with the quality over all rows, with 95% intervals, for up to 40 columns. For a log, a
+# second panel has the mean correlation inside a run.
 
-# %%
+# %% tags=["hide-input"]
 shown = ranking.drop(columns=["runs", "kind", "quality_direction"])
 shown = shown.replace("", None).dropna(axis=1, how="all")
 report.table("summary", shown, ".2f", folded="The ranking as a table")
@@ -96,15 +149,17 @@ for ax, name in zip(plots.panels(len(leading), sharey=True), leading, strict=Tru
 report.figure("points", points if leading else {}, "The leaders, on up to 5,000 rows.")
 
 # %% [markdown] tags=["caption"]
-# **Most of the spread in quality is the sample size.** The quality against the four leading columns, with a
-# least-squares line for each value of the first setting. At most 5,000 rows are drawn.
+# <a id="your_table-points"></a>
+# The quality against the four leading columns, with a least-squares line for each value of the first setting. At most
+# 5,000 rows are drawn.
 
 # %% [markdown]
 # ## One setting at a time
 #
 # You rarely choose among all models at once. More often you choose a learning rate, with everything else fixed. A
-# {term}`slice` is three or more models that differ in one setting and share the others. From a log, each run enters
-# with its last row, unless the step or the epoch is itself one of your settings.
+# [slice](../book/manual/glossary.md#Slice) is three or more models that differ in one setting and share the others.
+# From a log, each run enters with its last row, unless the step or the epoch is itself one of your settings. Trust the
+# panel for the choice that you have to make, and not the ranking over all rows.
 
 # %%
 in_time = results.clock is not None and results.clock.name in settings
@@ -122,20 +177,16 @@ caption = "A dot is the mean over the slices, a bar holds half of them, a line 9
 report.figure("slices", slices, caption, "No three models differ in just one setting.")
 
 # %% [markdown] tags=["caption"]
-# **A metric's score depends on what was varied.** The correlation within slices, for each setting. A dot is the mean
-# over the slices, a bar holds half of them and a line 90%.
-
-# %% [markdown] tags=["finding"]
-# In the book's runs, `exp_lambda` scores {glue:text}`pooled` over all models. {numref}`your_table-slices` shows that
-# this is a blend: it scores {glue:text}`samples` across sample sizes and {glue:text}`depth` across depths. Trust the
-# panel for the choice that you have to make, and not the first figure.
+# <a id="your_table-slices"></a>
+# The correlation within slices, for each setting. A dot is the mean over the slices, a bar holds half of them and a
+# line 90%.
 
 # %% [markdown]
 # ## Simpson's paradox
 #
 # A trend over all models can [run the other way](simpsons_paradox.ipynb) once a setting is held fixed. We call that a
 # reversal if the two correlations have opposite signs and neither 95% interval holds zero. The interval at a fixed
-# setting comes from how its values disagree, so the setting needs three of them.
+# setting comes from how its values disagree, so the setting needs three of them. Here too a run is its last row.
 
 # %%
 pooled = stats.rank_metrics(models, method=method).set_index("metric")
@@ -146,27 +197,27 @@ for setting in settings:
     rises = pooled["high"].lt(0) & within["low"].gt(0)
     sides[setting] = within["value"]
     test = {"pooled": pooled["correlation"], "within": within["value"]}
-    tests.append(
-        pd.DataFrame({"grouped_by": setting, **test, "paradox": falls | rises})
-    )
+    if within["low"].notna().any():
+        tests.append(
+            pd.DataFrame({"grouped_by": setting, **test, "paradox": falls | rises})
+        )
 simpson = pd.concat(tests).reset_index() if tests else pd.DataFrame()
 
-# %%
+# %% tags=["hide-input"]
 sides = sides.reindex(scores.index).dropna(how="all").dropna(axis=1, how="all")
 plots.heat_map(sides.rename_axis(columns="held fixed"), "signed rank correlation")
 report.section("Simpson's paradox", "A trend can turn round at a fixed setting.")
-caption = "The correlation over all models, and its mean at each value of a setting."
+caption = (
+    "The correlation over all models, and its mean at each value of a setting. "
+    "A run of several rows enters with its last."
+)
 report.figure(
     "fixed", sides if sides.shape[1] > 1 else {}, caption, "No groups to test."
 )
 
 # %% [markdown] tags=["caption"]
-# **Fixing one setting can double a score, or change its sign.** The correlation over all models, and its mean at a
-# fixed value of each setting.
-
-# %% [markdown] tags=["finding"]
-# `pl_alpha` changes sign at a fixed sample size in {numref}`your_table-fixed`. A reversal is listed below only if both
-# intervals are clear of zero, and in this table none is.
+# <a id="your_table-fixed"></a>
+# The correlation over all models, and its mean at a fixed value of each setting.
 
 # %% [markdown]
 # ## What the table shows
@@ -175,29 +226,3 @@ report.figure(
 for finding in book.table_findings(ranking, quality, pooled, simpson):
     report.finding(*finding)
 report.write(ranking=ranking, simpson=simpson)
-
-# %% tags=["remove-cell"]
-if book.findings():
-    best, across = (
-        scores["correlation"],
-        {name: slices[name]["exp_lambda"].mean() for name in ("samples", "depth")},
-    )
-    book.quote("+.2f", pooled=best["exp_lambda"], **across)
-    book.check(
-        best["val_loss"] > 2 * best.drop("val_loss").max(),
-        "The validation loss leaves every metric behind.",
-    )
-    book.check(
-        across["depth"] < 0 < best["exp_lambda"] < across["samples"],
-        "The pooled score is a blend.",
-    )
-    book.check(
-        points[quality].corr(points["samples"], "spearman") ** 2 > 0.5,
-        "Most of the spread is the sample size.",
-    )
-    book.check(not simpson["paradox"].any(), "No reversal is clear.")
-    ratios = sides.div(sides["(nothing)"], axis=0)
-    book.check(
-        ratios["lr_factor"]["exp_lambda"] > 2 and ratios["samples"]["pl_alpha"] < 0,
-        "It doubles, or flips.",
-    )

@@ -49,7 +49,7 @@ def evidence(*tables: pd.DataFrame) -> None:
 def embed(name: str, document: str, title: str) -> None:
     """Show a whole HTML page in a frame, which keeps its scripts apart from the book's, and save it in `output`."""
     save({f"{name}.html": document.encode()})
-    frame = f'class="explorer" style="width: 100%; height: 860px; border: 0" title="{html.escape(title)}"'
+    frame = f'class="explorer" style="width: 100%; height: 940px; border: 0" title="{html.escape(title)}"'
     display(HTML(f'<div><iframe {frame} srcdoc="{html.escape(document)}"></iframe></div>'))
 
 

@@ -9,45 +9,27 @@ from typing import TYPE_CHECKING, Any
 from genmetrics.errors import InputError, require
 
 if TYPE_CHECKING:
-    from genmetrics.analysis.analyze import analyze
-    from genmetrics.analysis.compare import compare
-    from genmetrics.analysis.describe import describe
-    from genmetrics.analysis.fit import fit
-    from genmetrics.analysis.measure import measure
-    from genmetrics.claims.scorecard import scorecard
-    from genmetrics.metrics.catalogue import catalogue
-    from genmetrics.pretrained.own_text import score_text
-    from genmetrics.pretrained.series import load_fooling, load_pretrained, load_pretrained_layers
-    from genmetrics.runs.loading import load_spectra, load_study
-    from genmetrics.runs.records import record
-    from genmetrics.runs.track import track
-    from genmetrics.stats.correlate import correlate
-    from genmetrics.translation.reference import load_reference
-    from genmetrics.translation.studies.runner import run_study
+    from genmetrics.analysis.analyze import analyze as analyze
+    from genmetrics.analysis.compare import compare as compare
+    from genmetrics.analysis.describe import describe as describe
+    from genmetrics.analysis.fit import fit as fit
+    from genmetrics.analysis.measure import measure as measure
+    from genmetrics.claims.scorecard import scorecard as scorecard
+    from genmetrics.metrics.catalogue import catalogue as catalogue
+    from genmetrics.pretrained.own_text import score_text as score_text
+    from genmetrics.pretrained.pruning.results import load_pruning as load_pruning
+    from genmetrics.pretrained.series import load_fooling as load_fooling
+    from genmetrics.pretrained.series import load_pretrained as load_pretrained
+    from genmetrics.pretrained.series import load_pretrained_layers as load_pretrained_layers
+    from genmetrics.runs.loading import load_spectra as load_spectra
+    from genmetrics.runs.loading import load_study as load_study
+    from genmetrics.runs.records import record as record
+    from genmetrics.runs.track import track as track
+    from genmetrics.stats.correlate import correlate as correlate
+    from genmetrics.translation.reference import load_reference as load_reference
+    from genmetrics.translation.studies.runner import run_study as run_study
 
 __version__ = "0.1.0"
-__all__ = [
-    "InputError",
-    "analyze",
-    "catalogue",
-    "compare",
-    "correlate",
-    "describe",
-    "fit",
-    "load_fooling",
-    "load_pretrained",
-    "load_pretrained_layers",
-    "load_reference",
-    "load_spectra",
-    "load_study",
-    "measure",
-    "record",
-    "run_study",
-    "score_text",
-    "scorecard",
-    "track",
-]
-
 _HOMES = {
     "analyze": "analysis.analyze",
     "catalogue": "metrics.catalogue",
@@ -58,16 +40,18 @@ _HOMES = {
     "load_fooling": "pretrained.series",
     "load_pretrained": "pretrained.series",
     "load_pretrained_layers": "pretrained.series",
+    "load_pruning": "pretrained.pruning.results",
     "load_reference": "translation.reference",
     "load_spectra": "runs.loading",
     "load_study": "runs.loading",
     "measure": "analysis.measure",
     "record": "runs.records",
-    "track": "runs.track",
     "run_study": "translation.studies.runner",
     "score_text": "pretrained.own_text",
     "scorecard": "claims.scorecard",
+    "track": "runs.track",
 }
+__all__ = ["InputError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

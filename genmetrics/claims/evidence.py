@@ -14,6 +14,7 @@ from genmetrics.metrics.catalogue import VARIANT_RULES, resolve
 from genmetrics.metrics.layer import Layer, Rules
 from genmetrics.metrics.own import Extra
 from genmetrics.metrics.values import evaluate, summarise
+from genmetrics.pretrained.pruning.results import UNSEEN, load_pruning, measured_models
 from genmetrics.pretrained.series import load_pretrained, load_pretrained_layers
 from genmetrics.runs.columns import in_epochs
 from genmetrics.runs.loading import Studies, load_spectra, load_study, progress, study_names
@@ -41,6 +42,7 @@ DERIVED = {
     "likelihood_ratios": "main",
     "interventions_spectra": "interventions",
     "search": "searched",
+    "noise_berts": "pretrained",
 }
 PAPERS_RATES = {"main": 1, "usual_rates": 1, "likelihood_ratios": 1, "large_rates": 2}  # their largest factors
 TESTED_MATRICES = 400
@@ -59,12 +61,14 @@ class Evidence:
 
     def has(self, name: str) -> bool:
         """False for a study of the book's own of which no run is stored."""
+        if name.startswith("unseen"):
+            return set(UNSEEN) <= set(measured_models(None))
         return bool(self.study) or not (studies := self.studies(name)) or progress(studies)[0] > 0
 
     def is_complete(self, name: str) -> bool:
         if studies := self.studies(name):
             return self.has(name) and len(set(progress(studies))) == 1
-        return bool(self.pretrained["measured"].all())
+        return self.has(name) if name.startswith("unseen") else bool(self.pretrained["measured"].all())
 
     def loaded(self, studies: Studies) -> pd.DataFrame:
         if repr(studies) not in self.tables:
@@ -87,7 +91,7 @@ class Evidence:
 
     def provenance(self, names: Iterable[str]) -> dict[str, str]:
         """The `study` and `data_hash` of all that these tables rest on, each separated by spaces."""
-        sources = [self.table(DERIVED.get(name, name) if self.studies(name) else "pretrained").attrs for name in names]
+        sources = [self.table(DERIVED.get(name, name)).attrs for name in names]
         return {key: " ".join(dict.fromkeys(one[key] for one in sources)) for key in ("study", "data_hash")}
 
     @cached_property
@@ -106,6 +110,14 @@ class Evidence:
     @cached_property
     def interventions_spectra(self) -> pd.DataFrame:
         return load_spectra(self.study or STUDIES["interventions"])
+
+    @cached_property
+    def unseen_fragility(self) -> pd.DataFrame:
+        return load_pruning()[0].loc[lambda rows: rows["hub_id"].isin(UNSEEN)]
+
+    @cached_property
+    def unseen_plans(self) -> pd.DataFrame:
+        return load_pruning()[1].loc[lambda rows: rows["hub_id"].isin(UNSEEN)]
 
     @cached_property
     def pretrained(self) -> pd.DataFrame:

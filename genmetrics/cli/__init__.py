@@ -22,6 +22,7 @@ for command in (
     tables.correlate,
     survey.survey,
     survey.fool,
+    survey.prune,
 ):
     app.command()(command)
 

@@ -1,4 +1,4 @@
-"""The `survey` command."""
+"""The commands that experiment on pretrained models."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,10 @@ from typer import Argument, Option
 
 from genmetrics.cli.common import Format, Out, say, show
 from genmetrics.errors import InputError, require
+
+Models = Annotated[
+    list[str] | None, Argument(metavar="[MODEL...]", help="Hub ids or folders. Default: the book's models.")
+]
 
 
 def survey(
@@ -31,9 +35,7 @@ def survey(
 
 
 def fool(
-    models: Annotated[
-        list[str] | None, Argument(metavar="[MODEL...]", help="Hub ids or folders. Default: the book's models.")
-    ] = None,
+    models: Models = None,
     out: Out = None,
     products_only: Annotated[
         bool, Option("--products-only", help="Measure the heads' products, and edit nothing.")
@@ -44,3 +46,11 @@ def fool(
     from genmetrics.pretrained import fooling
 
     say(f"Stored in {fooling.fool(models or [], out, products_only, say)}")
+
+
+def prune(models: Models = None, out: Out = None) -> None:
+    """Measure how fragile each matrix of a causal model is, and what plans for pruning it cost. It resumes."""
+    require("survey", "Pruning pretrained models", "torch", "transformers")
+    from genmetrics.pretrained.pruning import measuring
+
+    say(f"Stored in {measuring.prune(models or [], out, say)}")

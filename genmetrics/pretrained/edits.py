@@ -102,9 +102,9 @@ def _pruned(matrix: Tensor, share: float, _: Generator) -> Tensor:
     return matrix * (matrix.abs() > matrix.abs().flatten().kthvalue(round(share * matrix.numel())).values)
 
 
-def _rounded(matrix: Tensor, bits: float, _: Generator) -> Tensor:
+def rounded(matrix: Tensor, bits: float, _: Generator | None = None) -> Tensor:
     """To the nearest of 2^bits − 1 even steps, which span each row's largest weight of either sign."""
-    step = matrix.abs().amax(1, keepdim=True).clamp_min(1e-30) / (2 ** (bits - 1) - 1)
+    step = matrix.abs().amax(-1, keepdim=True).clamp_min(1e-30) / (2 ** (bits - 1) - 1)
     return (matrix / step).round() * step
 
 
@@ -127,5 +127,5 @@ EDITS = {
     "rotate all": Edit("spectra", _each(_rotated)),
     "noise": Edit("neither", _each(_noisy), (0.03, 0.1, 0.2, 0.4, 0.8)),
     "prune": Edit("neither", _each(_pruned), (0.1, 0.3, 0.5, 0.7, 0.9)),
-    "round": Edit("neither", _each(_rounded), (8, 6, 4, 3, 2)),
+    "round": Edit("neither", _each(rounded), (8, 6, 4, 3, 2)),
 }

@@ -1,8 +1,9 @@
 """The folder that holds a model and its tokenizer: the user's own, or a download."""
 
+import json
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +23,29 @@ def local_revision(hub_id: str) -> str:
     if not folder.is_dir():
         return ""
     return digest({path.name: checksum(path) for path in folder.iterdir() if path.is_file()})
+
+
+def model_type(folder: Path, known: Collection[str]) -> str:
+    try:
+        kind = json.loads((folder / "config.json").read_bytes())["model_type"]
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError("it has no config.json that names its architecture.") from error
+    if kind not in known:
+        raise InputError(f"its architecture is {kind}, and those known are {', '.join(known)}.")
+    return kind
+
+
+def for_each_model(hub_ids: Iterable[str], measure: Callable[[str], None], report: Callable[[str], None]) -> None:
+    """One that cannot be measured does not stop the others."""
+    failed = []
+    for hub_id in dict.fromkeys(hub_ids):
+        report(f"Measuring {hub_id}")
+        try:
+            measure(hub_id)
+        except InputError as error:
+            failed.append(f"{hub_id}: {str(error).rstrip('.')}")
+    if failed:
+        raise InputError(f"Could not measure {'; '.join(failed)}.")
 
 
 def _cached(hub_id: str) -> Path | None:

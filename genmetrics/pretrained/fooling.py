@@ -1,6 +1,5 @@
 """`genmetrics fool`: edit pretrained models, and measure each edited model's loss beside its metrics."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,14 +8,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from genmetrics.errors import InputError
 from genmetrics.metrics.catalogue import needing_only
 from genmetrics.metrics.layer import Layer
 from genmetrics.metrics.values import Row, evaluate, summarise
 from genmetrics.pretrained import heldout
 from genmetrics.pretrained.blocks import OBJECTIVE, Heads, all_heads, blocks, product_eigenvalues
 from genmetrics.pretrained.edits import EDITS
-from genmetrics.pretrained.folders import fetched, local_revision
+from genmetrics.pretrained.folders import fetched, for_each_model, local_revision, model_type
 from genmetrics.pretrained.series import load_pretrained
 from genmetrics.pretrained.survey import task_heads
 from genmetrics.system.files import write_bytes
@@ -103,12 +101,7 @@ def _store(path: Path, hub_id: str, revision: str, rows: list[dict[str, Any]]) -
 
 def _fool_one(hub_id: str, with_edits: bool, store: Path, report: Callable[[str], None]) -> None:
     with fetched(hub_id, with_edits) as folder:
-        try:
-            kind = json.loads((folder / "config.json").read_bytes())["model_type"]
-        except (OSError, ValueError, KeyError) as error:
-            raise InputError("it has no config.json that names its architecture.") from error
-        if kind not in OBJECTIVE:
-            raise InputError(f"its architecture is {kind}, and those known are {', '.join(OBJECTIVE)}.")
+        kind = model_type(folder, OBJECTIVE)
         model, revision = heldout.load_language_model(folder, OBJECTIVE[kind]), local_revision(hub_id) or folder.name
         _store(store / "products.csv", hub_id, revision, product_rows(model))
         if with_edits:
@@ -125,13 +118,6 @@ def fool(hub_ids: Sequence[str], out: Path | None, products_only: bool, report: 
     """By default the book's models: the edits on two, and the products on its measured causal and T5 series."""
     store = results_folder(out) / "pretrained"
     surveyed = [] if hub_ids else load_pretrained().query("measured and objective in ['causal', 'span']")["hub_id"]
-    edited, failed = hub_ids or EDITED, []
-    for hub_id in dict.fromkeys([*edited, *surveyed]):
-        report(f"Measuring {hub_id}")
-        try:
-            _fool_one(hub_id, hub_id in edited and not products_only, store, report)
-        except InputError as error:
-            failed.append(f"{hub_id}: {str(error).rstrip('.')}")
-    if failed:
-        raise InputError(f"Could not measure {'; '.join(failed)}.")
+    edited = () if products_only else hub_ids or EDITED
+    for_each_model([*(hub_ids or EDITED), *surveyed], lambda one: _fool_one(one, one in edited, store, report), report)
     return store

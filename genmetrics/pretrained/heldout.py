@@ -41,14 +41,14 @@ class Example:
     whole: bool = False  # the targets spell all of the passage
 
 
-def passages(sentences: Sequence[str]) -> list[str]:
-    """Runs of consecutive sentences of about PASSAGE_WORDS words, taken evenly from the whole text."""
+def passages(sentences: Sequence[str], count: int = PASSAGES, words: int = PASSAGE_WORDS) -> list[str]:
+    """Runs of consecutive sentences of about so many words, taken evenly from the whole text."""
     joined = [""]
     for sentence in sentences:
-        if joined[-1] and len(joined[-1].split()) + len(sentence.split()) / 2 > PASSAGE_WORDS:
+        if joined[-1] and len(joined[-1].split()) + len(sentence.split()) / 2 > words:
             joined.append("")
         joined[-1] = f"{joined[-1]} {sentence}".strip()
-    return [joined[i] for i in np.unique(np.linspace(0, len(joined) - 1, PASSAGES).astype(int))]
+    return [joined[i] for i in np.unique(np.linspace(0, len(joined) - 1, count).astype(int))]
 
 
 def hidden_characters(text: str, span: int, seed: int) -> np.ndarray:

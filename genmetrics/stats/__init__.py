@@ -6,7 +6,7 @@ from genmetrics.stats.grids import around_peak, at_equal_steps, family, normalis
 from genmetrics.stats.results import read_results
 from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
 from genmetrics.stats.series import in_series
-from genmetrics.stats.signed import correlations, oriented, pooled
+from genmetrics.stats.signed import correlations, oriented, pooled, residuals
 from genmetrics.stats.slices import between_twins, final_values, in_slices, in_time, others, trained
 from genmetrics.stats.trends import optima, simpson_test
 
@@ -33,6 +33,7 @@ __all__ = [
     "rank_metrics",
     "read_results",
     "regret",
+    "residuals",
     "seed_agreement",
     "sign_errors",
     "simpson_test",

@@ -89,6 +89,12 @@ def partial_correlation(x: np.ndarray, y: np.ndarray, held: np.ndarray, weights:
     return (xy - xh * yh) / np.sqrt(np.where(rest > 1e-12, rest, np.nan))
 
 
+def residuals(values: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
+    """What is left of each column once a term is fitted, by least squares, to each level of each of the `groups`."""
+    terms = pd.get_dummies(groups.astype(str)).to_numpy(float)
+    return values - terms @ np.linalg.lstsq(terms, values.to_numpy(float))[0]
+
+
 def pooled(
     table: pd.DataFrame, metrics: Sequence[str], target: str, clusters: Sequence[str], held: str | None = None
 ) -> pd.DataFrame:

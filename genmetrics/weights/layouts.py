@@ -225,7 +225,10 @@ FUSED: list[tuple[Where, Callable[[Stored, Model], Split]]] = [
     (Where(QKV, "codegen"), lambda t, m: (4, {"query": 1, "value": 1, "key": 1})),
     (Where(QKV, "qwen nanogpt", _sides(3)), _thirds),
     # Without settings, nanoGPT's has the name and the shape of a GPTBigCode's, which is interleaved.
-    (Where(r"(^|\.)c_attn\.weight$", test=lambda t, m: _sides(3)(t, m) and (m.is_gpt2 or "module" in m.config)), _thirds),
+    (
+        Where(r"(^|\.)c_attn\.weight$", test=lambda t, m: _sides(3)(t, m) and (m.is_gpt2 or "module" in m.config)),
+        _thirds,
+    ),
     (Where(r"self_attention\.kv_proj\.weight$", "jetmoe"), _halves("key", "value")),
     (Where(GATE_UP, "gpt_oss"), lambda t, m: (t.shape[-1] // 2, {"gate": 1, "up": 1})),
     # With such a bias they alternate in one model, and are halves in another.

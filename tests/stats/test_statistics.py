@@ -7,7 +7,6 @@ from genmetrics import InputError
 from genmetrics.runs.format_1 import SETTINGS
 from genmetrics.stats import between_twins, correlations, in_time, mean, optima, pooled, regret, simpson_test, trained
 from genmetrics.stats.trends import line
-from genmetrics.stats.weighted import weighted_correlation
 
 PEERS = {"spearman": stats.spearmanr, "kendall": stats.kendalltau}
 

@@ -20,7 +20,7 @@ test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lab: setup
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --config=book/jupyter_lab_config.py
 
 bench: setup .venv-peers/installed $(if $(PYTHON312),.venv-peers/diffract/installed)
 	$(BIN)/python tests/benchmarks/run.py $(BENCHMARKS)

@@ -90,7 +90,13 @@ def test_a_matrix_that_is_not_finite_leaves_the_other_rows_and_no_summary(rng, v
     assert result.summary.isna().all() and "NaN or infinity" in result.note
     assert np.isnan(fit_variants(result)[0]["e_tpl_lambda_median"])
     from_broken = analyze(model, init=broken).summary
-    assert set(from_broken.index[from_broken.isna()]) == {"fro_dist", "l2_dist", "dist_spec_init", "update_alpha", "update_rank"}
+    assert set(from_broken.index[from_broken.isna()]) == {
+        "fro_dist",
+        "l2_dist",
+        "dist_spec_init",
+        "update_alpha",
+        "update_rank",
+    }
 
 
 def test_other_parameters_that_are_not_finite_are_named_but_a_mask_is_not(rng):

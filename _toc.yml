@@ -19,6 +19,9 @@ parts:
     chapters:
       - file: notebooks/controls
       - file: notebooks/interventions
+      - file: notebooks/heavy_tails
+      - file: notebooks/equal_steps
+      - file: notebooks/long_runs
       - file: notebooks/fooling
       - file: notebooks/scorecard
       - file: notebooks/verdicts

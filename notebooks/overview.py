@@ -9,26 +9,50 @@
 # %% [markdown]
 # # Can you tell how good a language model is from its weights alone?
 
-# %% [markdown] tags=["finding"]
-# **Mostly, no.** The weights show how long, on how much and in what way a model was trained, and that often goes with
-# quality. But on hundreds of small translation models, the published metrics did little or no better than guessing that
-# more training, data or width is better. When a higher learning rate began to do harm, they did not notice. With weight
-# decay the best of them ran backwards, and between two optimisers most preferred the one that translates a little
-# worse. **To choose between models, score them on held-out data.**
-
-# %% tags=["parameters", "remove-cell"]
+# %% tags=["parameters", "remove-cell"] jupyter={"source_hidden": true}
 study = None  # a study or a folder of results, or a list; None takes the book's runs
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"]
+# %% tags=["remove-input"] jupyter={"source_hidden": true}
+import os
+
 import numpy as np
+from IPython.display import HTML, display
 
 import genmetrics
-from genmetrics import book, claims, plots
+from genmetrics import book, claims, plots, stats
 
 study = book.start("overview", output, study)
 card = genmetrics.scorecard(study=study)
 score = card.pivot(index="situation", columns="metric", values="correlation")
+judged = claims.judge(claims.names(), study)
+
+# %% [markdown] tags=["finding"]
+# **Mostly, no.** The weights show how long, on how much and in what way a model was trained, and that often goes with
+# quality: enough for seven of sixteen published claims to reproduce here. But on hundreds of small translation models,
+# the published metrics did little or no better than guessing that more training, data or width is better. When a higher
+# learning rate began to do harm, they did not notice. Where weight decay shrank the weights the best of them ran
+# backwards, and between two optimisers most preferred the one with the lower BLEU. **To choose between models, score
+# them on held-out data.**
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+stated = [one.as_stated for one in judged.values()]
+book.check("seven of sixteen", stated.count("holds") == 7, len(stated) == 16)
+papers = genmetrics.catalogue().query("origin != 'control'").index
+published = score.loc[:, score.columns.str.removesuffix("_median").isin(papers)]
+best, shape = published.max(axis=1), score[stats.family("shape")]
+lead = (best - score["guess"].abs())[["epochs", "rate", "data", "width", "depth"]]
+book.check("little or no better", lead.max() < 0.1)
+book.check("they did not notice", shape.loc["rate, above the best"].median() < -0.5)
+changed = genmetrics.load_study("interventions")
+decayed = changed.query("weight_decay > 0")
+followed = stats.in_time(decayed, "exp_lambda", "test_bleu").reset_index("run")
+norm = stats.trained(decayed).groupby("run")["log_norm"]
+shrunk = followed["run"].map(norm.last() < norm.first())
+book.check("the best of them ran backwards", followed["exp_lambda"][shrunk].max() < 0)
+book.check("most preferred", (published.loc["optimiser"] < 0).mean() > 0.5)
+
+# %% tags=["remove-input"] jupyter={"source_hidden": true}
 situations = {
     "epochs": "epochs of one run",
     "epochs, with decay": "epochs, with weight decay",
@@ -39,14 +63,15 @@ situations = {
     "rate, above the best": "learning rates, past the best",
     "optimiser": "optimisers",
 }
+shown = score.reindex(list(situations)).dropna(how="all")
+shown = shown.reindex(columns=["guess", "exp_lambda", "val_bleu", "val_loss"])
+shown["held_out"] = shown["val_bleu"].fillna(shown.pop("val_loss"))
+shown["held_out_is"] = np.where(shown.pop("val_bleu").isna(), "val_loss", "val_bleu")
 rivals = {
-    "guess": ("the guess: more is better", "|", "#222222"),
+    "guess": ("the free guess", "|", "#222222"),
     "exp_lambda": ("the paper's best metric", "o", "#0072B2"),
-    "val_bleu": ("a held-out score", "D", "#009E73"),
+    "held_out": ("a held-out score", "D", "#009E73"),
 }
-shown = score.reindex(index=list(situations), columns=[*rivals, "val_loss"])
-shown = shown.fillna({"val_bleu": shown.pop("val_loss")}).dropna(how="all")
-shown["guess"] = shown["guess"].mask(shown.index == "optimiser")
 
 (ax,) = plots.panels(1, height=2.6)
 for name, (label, marker, colour) in rivals.items():
@@ -64,187 +89,220 @@ ax.figure.legend(
     frameon=False,
     fontsize=9,
     handletextpad=0,
-    columnspacing=0.4,
+    columnspacing=1.2,
 )
 book.figure("summary", shown)
 
 # %% [markdown] tags=["caption"]
+# <a id="overview-summary"></a>
 # **The metric is right only where the guess is, and not always there.** How well three predictors rank German-English
-# translation models that differ in one thing. The score is a mean rank correlation with test BLEU, signed so that +1 is
-# the right order. The metric is `exp_lambda`, the best in Yang et al. The held-out score is validation BLEU, or for
-# epochs the validation loss, which in a small model starts to rise before BLEU falls. On so little data, the deeper
-# models are the worse. Optimisers have no "more", so they have no free guess.
+# translation models that differ in one thing. The score is a mean rank correlation with test
+# [BLEU](../book/manual/glossary.md#BLEU), signed so that +1 is the right order. The guess is that more is better or, of
+# two optimisers, that [Muon](../book/manual/glossary.md#Muon) is, as in our pilot. The metric is `exp_lambda`, the best
+# in Yang et al. The held-out score is validation BLEU, or for epochs the validation loss, which in a small model starts
+# to rise before BLEU falls. On so little data, the deeper models are the worse.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+right = shown[["exp_lambda", "guess"]] > 0
+book.check("right only where the guess is", right.query("exp_lambda")["guess"].all())
+book.check("not always there", not right.query("guess")["exp_lambda"].all())
+book.check("the deeper models are the worse", shown["guess"]["depth"] < 0)
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
 #
-# ```{list-table}
-# :header-rows: 1
-#
-# * - You want to
-#   - Use
-# * - choose the best of several models
-#   - **Held-out data**, scored by the measure that you care about. Across learning rates its rank correlation with
-#     quality is {glue:text}`rate_held_out`; no metric from the weights alone passes {glue:text}`rate_best`.
-# * - tune a learning rate
-#   - **Held-out data** again. With Adam and no decay, most shape metrics [ask for a higher
-#     rate](hyperparameter_slices.ipynb#learning-rate) and the norms for a lower one, whether or not it helps.
-# * - stop a run early
-#   - **No metric**: none clearly [beat keeping the last epoch](time_wise.ipynb#stopping-early-by-a-metric), even in
-#     runs that overfit.
-# * - choose with no data at all
-#   - **What you know**: more data, a later checkpoint, a much larger model. A larger norm was [a good
-#     rule](hyperparameter_slices.ipynb#stricter-standards) in our main runs. Weight decay can reverse it,
-#     and so can more data in the same number of steps.
-# * - describe a spectrum's shape
-#   - **`mp_softrank`** or **`hill_alpha`**, between models with the same dimensions and training settings.
-#     Rescaling the weights leaves them alone. They are no score of quality, and they can [turn
-#     round](interventions.ipynb#longer-runs-on-more-data) while the model improves.
-# * - see which matrices a fine-tune or a conversion changed
-#   - [**`genmetrics compare`**](your_model.ipynb), against the original. This is what the weights do show. To learn
-#     whether the model still works, run it.
-# ```
+# - **To choose the best of several models**, use held-out data, scored by the measure that you care about. Across
+#   learning rates its rank correlation with quality is 0.89; no published metric from the weights alone passes 0.32.
+# - **To tune a learning rate**, use held-out data again. With Adam and no decay, most shape metrics [ask for a higher
+#   rate](hyperparameter_slices.ipynb) and the norms for a lower one, whether or not it helps.
+# - **To stop a run early**, use no metric. None clearly [beat keeping the last
+#   epoch](time_wise.ipynb#Stopping-early-by-a-metric), even in runs that overfit.
+# - **To choose with no data at all**, use what you know: more data, a later checkpoint, a much larger model. A larger
+#   norm was [a good rule](hyperparameter_slices.ipynb) in our main runs. Weight decay can reverse it, and so can more
+#   data in the same number of steps.
+# - **To describe a spectrum's shape**, use `mp_softrank` or `hill_alpha`, between models with the same dimensions and
+#   training settings. Rescaling the weights leaves them alone. They are no score of quality, and they can [turn
+#   round](interventions.ipynb) while the model improves.
+# - **To see which matrices a fine-tune or a conversion changed**, use [`genmetrics compare`](your_model.ipynb) against
+#   the original. This is what the weights do show. To learn whether the model still works, run it.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+rows = card.rename(columns={"correlation": "value"}).set_index(["situation", "metric"])
+book.check("quality is 0.89", rate_held_out=rows.loc["rate", "val_bleu"], source=card)
+book.check("passes 0.32", rate_best=best["rate"], source=card)
+sides = score.loc[["rate, below the best", "rate, above the best"]]
+higher = sides.mul(sides["guess"], axis=0) > 0
+book.check("ask for a higher rate", higher[shape.columns].all().mean() > 0.5)
+book.check("the norms for a lower one", not higher["log_norm"].any())
+larger = score["larger_norm"]
+book.check("a good rule", larger[["epochs", "data", "width", "depth"]].min() > 0.6)
+book.check("Weight decay can reverse it", larger["epochs, with decay"] < -0.3)
+book.check("so can more data", larger["data, equal steps"] < -0.3)
 
 # %% [markdown]
 # ## The idea, and what this book does with it
 #
 # Training leaves a mark on a weight matrix. A few directions come to matter far more than the rest, and the matrix's
-# {term}`spectrum` grows a {term}`heavy tail`. A paper by {cite:t}`yang2022` and a thesis by {cite:t}`kunani2022` fit a
-# curve to that tail, and report that the heavier tails belong to the better model. If so, you could rank models with no
-# test set at all.
+# [spectrum](../book/manual/glossary.md#Spectrum) grows a [heavy tail](../book/manual/glossary.md#Tail). A paper by
+# [Yang et al. (2022)](https://arxiv.org/abs/2202.02842) and a thesis by [Kunani
+# (2022)](http://www2.eecs.berkeley.edu/Pubs/TechRpts/2022/EECS-2022-71.html) fit a curve to that tail, and report that
+# the heavier tails belong to the better model. If so, you could rank models with no test set at all.
 #
 # A few metrics come up again and again. Each is a mean over the matrices, and for each, smaller is meant to be better.
 #
 # | Metric | What it measures |
 # |---|---|
-# | `exp_lambda` (λ) | how fast the tail dies away, as the rate of an exponential. `e_tpl_lambda` is a close relative |
-# | `pl_alpha` (α) | the same, as a {term}`power law`'s exponent. `hill_alpha` fits more of it: steadier, and lower |
+# | `exp_lambda` | how fast the tail dies away, as the rate λ of an exponential. `e_tpl_lambda` is a close relative |
+# | `pl_alpha` | the same, as the exponent α of a power law. `hill_alpha` fits more of the tail: steadier, and lower |
 # | `pl_ks_distance` | how badly that power law fits |
 # | `mp_softrank` | the largest eigenvalue that noise would give, over the largest that there is |
 # | `log_norm` | how large the weights are. This is a *scale* metric, and those above are *shape* metrics |
 #
-# This book rebuilds their experiments, with 38 metrics, and adds the controls that they lack. Every figure is computed
-# from stored runs when the book is built, by a notebook that you can download, edit and point at your own models.
+# This book rebuilds their experiments, with [38 metrics](metrics.ipynb), and adds the controls that they lack. Every
+# figure is computed from stored runs when the book is built, by a notebook that you can download, edit and point at
+# your own models.
 
 # %% [markdown] tags=["finding"]
 # ## What we found
 #
-# 1. **The paper's main pattern [reproduces](time_wise.ipynb#is-this-the-papers-result).** Over the epochs of a run,
-#    the shape metrics fall as they should, and the norms rise, which they should not. Its best metric, `exp_lambda`,
-#    has a rank correlation of {glue:text}`exp_lambda` with quality.
-# 2. **But a clock does better.** "A later step is better" scores {glue:text}`step`, and so does "a larger norm is
-#    better". In these runs the norm is just another clock, which the paper reads backwards.
-# 3. **The best metric is the norm in disguise.** Double the weights and λ falls to a quarter. With the norm [divided
-#    out](controls.ipynb), it scores {glue:text}`scaled`. Over our runs with [weight decay](interventions.ipynb) it
-#    scores {glue:text}`decayed`, because it runs backwards wherever the weights shrink. In longer runs,
-#    the common decay of 0.1 [is enough](interventions.ipynb#longer-runs-on-more-data).
-# 4. **Pure shape says something, but only among models trained alike.** `mp_softrank` follows training even under
-#    decay, at {glue:text}`softrank` on average, but only while the learning rate is low. It [spots the bad
-#    runs](interventions.ipynb#can-the-weights-spot-a-bad-model) in one of our four recipes. [At equal
-#    steps](interventions.ipynb#more-data-in-the-same-number-of-steps), where λ is erratic, it picks the model that had
-#    more data ({glue:text}`softrank_steps`), if the rate is the same. The settings would tell you as much. And
-#    {term}`Muon` gains a little BLEU on Adam, though by most measures its [tails are
-#    lighter](interventions.ipynb#another-optimiser).
-# 5. **The tail does not see when more becomes too much.** [Past the best learning
-#    rate](hyperparameter_slices.ipynb#learning-rate), `exp_lambda` scores {glue:text}`past_best`. The paper warns of
-#    this too: its theory is for models that are already well tuned.
-# 6. **On real models, no metric beats counting parameters.** `e_tpl_lambda` orders the sizes of GPT-2 and of T5
-#    [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `pl_ks_distance` mostly orders the
-#    sizes within a series, but is weak across families.
-# 7. **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or
-#    [move the metrics at will](fooling.ipynb) and keep every output.
+# - **The paper's main pattern [reproduces](time_wise.ipynb#Is-this-the-paper's-result?).** Over the epochs of a run,
+#   the shape metrics fall as they should, and the norms rise, which they should not. Its best metric, `exp_lambda`, has
+#   a rank correlation of 0.74 with quality.
+# - **But a clock does better.** "A later step is better" scores 0.97, and so does "a larger norm is better". In these
+#   runs the norm is just another clock, which the paper reads backwards.
+# - **The best metric is the norm in disguise.** Double the weights and `exp_lambda` falls to a quarter. With the norm
+#   [divided out](controls.ipynb), it scores 0.23. Over our runs with [weight decay](interventions.ipynb) it scores
+#   −0.40, because it runs backwards wherever the weights shrink. From a small start they outgrow a mild decay, and it
+#   keeps +0.90. In longer runs, the common decay of `0.1` is enough to turn it.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+epochs, with_decay = rows.loc["epochs"], rows.loc["epochs, with decay"]
+book.check("the shape metrics fall", shape.loc["epochs"].min() > 0)
+book.check("the norms rise", score.filter(regex="^log_.*norm").loc["epochs"].max() < 0)
+book.check("of 0.74", exp_lambda=epochs.loc["exp_lambda"], source=card)
+book.check("a clock does better", score["guess"]["epochs"] > best["epochs"])
+book.check("scores 0.97", step=epochs.loc["guess"], source=card)
+book.check("0.97, and so does", larger_norm=epochs.loc["larger_norm"], source=card)
+book.check("scores 0.23", scaled=epochs.loc["exp_lambda_scaled"], source=card)
+book.check("scores −0.40", decayed=with_decay.loc["exp_lambda"], source=card)
+small = followed.assign(shrunk=shrunk).query("init_scale < 1 and weight_decay < 1")
+book.check("they outgrow a mild decay", not small["shrunk"].any())
+book.check("keeps +0.90", small_start=small["exp_lambda"].mean(), source=changed)
+longer = genmetrics.load_study("scale").query("weight_decay == 0.1")
+turned = stats.in_time(longer, "exp_lambda", "test_bleu")["exp_lambda"]
+book.check("enough to turn it", turned.max() < 0)
+
+# %% [markdown] tags=["finding"]
+# - **Pure shape says something, but only among models trained alike.** `mp_softrank` follows training even under decay,
+#   at 0.71 on average, though poorly at the highest learning rate. It [spots the bad runs](interventions.ipynb) in one
+#   of our four recipes. At equal steps, where `exp_lambda` is erratic, it picks the model that had more data (0.98), if
+#   the rate is the same. The settings would tell you as much. And though by most measures Muon's tails are lighter than
+#   Adam's, it has the higher BLEU in 92% of the pairs. That is a slight gain: it has the lower test loss in only 44%.
+# - **The tail does not see when more becomes too much.** [Past the best learning rate](hyperparameter_slices.ipynb),
+#   `exp_lambda` scores −0.84. The paper warns of this too: its theory is for models that are already well tuned.
+# - **On real models, counting parameters already orders each series.** `e_tpl_lambda` orders the sizes of GPT-2 and of
+#   T5 [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `alpha_weighted` is right on GPT-2
+#   and backwards on Pythia. `pl_ks_distance` mostly orders the sizes within a series, but is weak across families.
+# - **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or [move the metrics at
+#   will](fooling.ipynb) and keep every output.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+book.check("at 0.71", softrank=with_decay.loc["mp_softrank"], source=card)
+by_rate = stats.in_time(decayed, "mp_softrank", "test_bleu").groupby("lr_factor").mean()
+book.check("poorly at the highest learning rate", by_rate["mp_softrank"].iloc[-1] < 0.5)
+steps, past = rows.loc["data, equal steps"], rows.loc["rate, above the best"]
+book.check("`exp_lambda` is erratic", abs(steps["value"]["exp_lambda"]) < 0.2)
+book.check("more data (0.98)", softrank_steps=steps.loc["mp_softrank"], source=card)
+final = stats.final_values(changed)
+muon = stats.between_twins(final, ["test_bleu", "test_loss"], "optimizer")
+book.check("Muon's tails are lighter", shape.loc["optimiser"].median() < -0.5)
+book.check("in 92%", muon_wins=muon["test_bleu"].gt(0).mean(), source=changed)
+book.check("only 44%", muon_loss_wins=muon["test_loss"].lt(0).mean(), source=changed)
+book.check("scores −0.84", past_best=past.loc["exp_lambda"], source=card)
+real, models = score.loc["pretrained size"], genmetrics.load_pretrained()
+book.check("already orders each series", np.isclose(real["guess"], 1))
+series = stats.in_series(models, ["e_tpl_lambda", "alpha_weighted"], "loss")
+rate, weighted = series.loc[["GPT-2", "T5", "Pythia"]].T.to_numpy()
+book.check("exactly backwards", np.allclose(rate, [-1, -1, 1]))
+book.check("right on GPT-2 and backwards", np.allclose(weighted[::2], [1, -1]))
+book.check("mostly orders the sizes", real["pl_ks_distance"] > 0.8)
+across = models["pl_ks_distance"].corr(models["bits_per_byte"], "spearman")
+book.check("weak across families", across < 0.5)
 
 # %% [markdown]
 # ## How far this reaches
 #
 # **Our translation models are far smaller than the paper's**, so that two CPU cores can train them. A typical matrix
 # has 64 eigenvalues, where a pretrained model's has over ten times as many, and [many are still close to
-# random](spectra.ipynb#how-far-our-models-are-from-real-ones) when training ends. So a claim that fails here may yet be
-# true at a larger scale, and one that holds here has been seen at two scales and no more. We have tried
-# {term}`weight decay` on widths up to 256, the paper's smallest, and Muon on one width. Only one run has the paper's
-# usual width of 512. The pretrained models are full size, but we could obtain few of the paper's.
+# random](spectra.ipynb#How-far-our-models-are-from-real-ones) when training ends. So a claim that fails here may yet be
+# true at a larger scale, and one that holds here has been seen at two scales and no more. We have tried [weight
+# decay](../book/manual/glossary.md#Weight-decay) on widths up to 256, the paper's smallest, and Muon on one width. Only
+# one run has the paper's usual width of 512, and it was trained with kernels that are not in the repository. The
+# pretrained models are full size, but we could obtain few of the paper's.
 
-# %% tags=["remove-input"]
+# %% tags=["remove-input"] jupyter={"source_hidden": true}
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
 suite += ["interventions", "equal-steps", "scale"]
-pretrained = genmetrics.load_pretrained()
-book.evidence(genmetrics.load_study(study or suite), pretrained)
+book.evidence(genmetrics.load_study(study or suite), genmetrics.load_pretrained())
+
+# %% [markdown] tags=["finding"]
+# "Little or no better than guessing" describes our estimates, and does not prove that no metric could do better. [The
+# scorecard](scorecard.ipynb) has a strict test of beating the guess, but the test is too weak for a failure to count:
+# even validation BLEU seldom passes it.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+control = card.query("metric == 'val_bleu'")["control_beats_guess"]
+book.check("even validation BLEU seldom passes it", control.mean() < 1 / 3)
 
 # %% [markdown]
 # ## The verdicts
 #
 # The answer above rests on a comparison that the papers do not make, of each metric with the free guess. Their own
-# claims mostly compare one metric with another. We took sixteen of those and judged each by a rule in code. Most stay
-# open, even where the pattern reproduces: five amounts of training data leave wide intervals, and some claims are true
-# under one fair reading and not under another. Each number links to its evidence, and the
-# [glossary](../book/manual/glossary.md) has the terms.
+# claims mostly compare one metric with another. We took sixteen of those, and a rule in code judges each one twice. *As
+# stated* uses the papers' own fit of the tail, their sign for each metric and their range of learning rates. *Under
+# controls* adds other fits, higher rates, and [signs learned from data](../book/manual/glossary.md#Learned-sign). We
+# added the first verdict after the results were known, since the second alone hid what reproduces.
 
-# %% tags=["remove-input"]
-book.verdicts(claims.judge(claims.names(), study), brief=True)
+# %% [markdown] tags=["finding"]
+# **As stated, seven claims hold and none fails. Under controls, one holds and one fails.** The other six that reproduce
+# become inconclusive, because they depend on the fit, the sign or the rates. That does not refute them. Most of the
+# rest stay open both ways, since five amounts of training data leave wide intervals, and for two we lack the models.
+# Each number in the table links to its evidence.
 
-# %% tags=["remove-cell"]
-if book.findings():
-    rows = card.rename(columns={"correlation": "value"}).set_index(
-        ["situation", "metric"]
-    )
-    in_time = {
-        "exp_lambda": "exp_lambda",
-        "step": "guess",
-        "scaled": "exp_lambda_scaled",
-    }
-    book.quote(
-        source=card, **{key: rows.loc["epochs", name] for key, name in in_time.items()}
-    )
-    own = score[card["metric"][~card["baseline"]].unique()]
-    best = own.max(axis=1)
-    book.quote(
-        source=card,
-        larger_norm=rows.loc["epochs", "larger_norm"],
-        decayed=rows.loc["epochs, with decay", "exp_lambda"],
-        softrank=rows.loc["epochs, with decay", "mp_softrank"],
-        softrank_steps=rows.loc["data, equal steps", "mp_softrank"],
-        past_best=rows.loc["rate, above the best", "exp_lambda"],
-        rate_held_out=rows.loc["rate", "val_bleu"],
-        rate_best=best["rate"],
-    )
-    lead = (best - score["guess"].abs())[["epochs", "rate", "data", "width", "depth"]]
-    book.check(lead.abs().max() < 0.1, "The metrics did little or no better.")
-    book.check(
-        np.isclose(*score.loc["epochs", ["guess", "larger_norm"]], atol=0.005),
-        "So does the norm.",
-    )
-    reversed_by = score["larger_norm"][["epochs, with decay", "data, equal steps"]]
-    book.check(reversed_by.max() < -0.3, "Equal steps or decay reverse it.")
-    book.check(abs(score["exp_lambda"]["data, equal steps"]) < 0.2, "λ is erratic.")
-    shape = score.loc["optimiser", genmetrics.stats.family("shape")]
-    book.check(
-        shape.median() < -0.5 and (own.loc["optimiser"] < 0).mean() > 0.5,
-        "Most preferred the worse model.",
-    )
-    real = score.loc["pretrained size"]
-    book.check(real["pl_ks_distance"] > 0.8, "It orders the sizes.")
-    book.check(
-        real.max() <= real["guess"] and abs(real["larger_norm"]) < 0.3,
-        "No metric beats counting parameters.",
-    )
-    series = genmetrics.stats.in_series(pretrained, ["e_tpl_lambda"], "loss")
-    book.check(
-        np.allclose(series["e_tpl_lambda"][["GPT-2", "T5", "Pythia"]], [-1, -1, 1]),
-        "Exactly backwards.",
-    )
+# %% tags=["check"] jupyter={"source_hidden": true}
+strict = [one.verdict for one in judged.values()]
+book.check("seven claims hold", stated.count("holds") == 7)
+book.check("none fails", "does not hold" not in stated)
+book.check("one holds and one fails", strict.count("holds") == 1 == strict.count("does not hold"))
+both = list(zip(stated, strict))
+book.check("The other six", both.count(("holds", "inconclusive")) == 6)
+book.check("Most of the rest stay open", both.count(("inconclusive",) * 2) > 9 / 2)
+book.check("for two we lack the models", strict.count("not tested") == 2)
+
+# %% tags=["remove-input"] jupyter={"source_hidden": true}
+book.verdicts(judged, brief=True)
 
 # %% [markdown]
 # ## Where to go next
 #
-# - New to this? Start with [](spectra.ipynb).
-# - Short of time? Read [](time_wise.ipynb), [](interventions.ipynb) and [](fooling.ipynb).
-# - With a model or a table of results of your own, open [](your_model.ipynb) or [](your_table.ipynb), after
-#   [installing](../book/manual/install.md). With a metric of your own, open [](scorecard.ipynb).
-# - Every chapter ends with its notebook, or take <a href="../notebooks.zip">all of them</a>. Every number that the text
-#   quotes is in <a href="../results.csv">results.csv</a>.
+# - New to this? Start with [spectra and their tails](spectra.ipynb). The [glossary](../book/manual/glossary.md) has the
+#   terms.
+# - Short of time? Read whether a metric [can follow training](time_wise.ipynb), what happens when [the training
+#   changes](interventions.ipynb), and how a metric [can be fooled](fooling.ipynb).
+# - With training runs of your own, point [`genmetrics track`](../book/manual/runs.md) at their checkpoints, after
+#   [installing](../book/manual/install.md), and see whether any metric follows *your* loss.
+# - There are also notebooks for [a model](your_model.ipynb), [a table of results](your_table.ipynb) or [a
+#   metric](scorecard.ipynb) of your own.
 #
-# To redraw this page for your own runs:
+# To redraw this page for [a study of your own](../book/manual/studies.md):
 #
 # ```bash
 # papermill notebooks/overview.ipynb out.ipynb -p study results -p output figures
 # ```
+
+# %% tags=["remove-input"] jupyter={"source_hidden": true}
+downloads = """<p>Every chapter ends with its notebook, or take
+<a href="../notebooks.zip">all of them</a>. Every number that the text quotes is in
+<a href="../results.csv">results.csv</a>.</p>"""
+if os.environ.get("GENMETRICS_BUILD"):  # only the built book has these two files
+    display(HTML(downloads))

@@ -1,0 +1,231 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Does it hold for longer runs and wider models?
+
+# %% tags=["parameters"]
+study = None  # a study or a folder of results, or a list; None takes the book's runs
+metrics = None  # names from the catalogue, or "all"; None takes five
+target = None  # what the metrics should predict; None takes test BLEU
+extra = None  # your own metrics: {name: function}, or a Python file of functions
+output = None  # a folder for the figures and tables
+
+# %% tags=["hide-input"]
+import numpy as np
+import pandas as pd
+
+import genmetrics
+from genmetrics import book, claims, plots, stats
+
+study = book.start("long_runs", output, study)
+stored = genmetrics.load_study(study or "scale", extra)
+usual = ["exp_lambda", "exp_lambda_scaled", "pl_alpha", "hill_alpha", "mp_softrank"]
+metrics, target = book.metrics(metrics, usual, stored), book.target(target, stored)
+runs, label = stats.trained(stored), "rate {:g}, decay {:g}".format
+runs["settings"] = list(map(label, runs["lr_factor"], runs["weight_decay"]))
+book.evidence(stored)
+
+# %% [markdown] tags=["finding"]
+# **The bad news does, and the good news only in part.** On as many sentence pairs as the paper's smallest sample,
+# `exp_lambda`'s [signed correlation](../book/manual/glossary.md#Signed-correlation) with BLEU over the epochs is 0.91
+# without weight decay, and −0.91 where an everyday decay shrinks the weights. Metrics of pure shape follow training at
+# a low learning rate and run backwards at a high one. None is clearly better at choosing a width than "take the wider".
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+timed = stats.in_time(runs, "exp_lambda", target)["exp_lambda"]
+plain, decayed = timed.groupby("weight_decay").mean()
+book.check("is 0.91 without", long_plain=plain)
+norm = runs.query("weight_decay > 0").groupby("run")["log_norm"]
+book.check("and −0.91", long_decayed=decayed)
+book.check("shrinks the weights", (norm.last() < norm.first()).all())
+
+# %% [markdown]
+# ## Longer runs, on more data
+#
+# What [weight decay did to the metrics](interventions.ipynb) could be a quirk of short runs on a few thousand
+# sentences. So we train for ten epochs on all 167,000 pairs of Tatoeba, where one epoch is longer than any of those
+# runs. At widths 64, 128 and 256 we try two [rate factors](../book/manual/glossary.md#Rate-factor), without decay and
+# with the 0.1 that is common in practice. These runs are costly, so they have one seed and no intervals.
+#
+# One more run has the paper's usual width of 512, a rate between the two, and no decay. **Its gradients came from
+# faster kernels that are not in this repository**, so a rerun will not give the same bits. We compared them with the
+# package's on one batch of each epoch: they mostly differ by about 2 parts in a million, and at worst by 0.7%.
+
+# %% tags=["hide-input"]
+narrow = runs[runs["width"] == runs["width"].min()]
+curves = list(runs.filter([target, "val_loss", "exp_lambda", "hill_alpha"]))
+for ax, name in zip(plots.panels(curves, height=1.7, sharex=True), curves):
+    plots.lines(narrow, "epoch", name, by="settings", ax=ax).set_ylabel("")
+book.figure("long", narrow[["run", "settings", "epoch", *curves]])
+
+# %% [markdown] tags=["caption"]
+# <a id="long_runs-long"></a>
+# **All four models keep improving, while `exp_lambda` rises under decay and `hill_alpha` at the higher rate.** Two
+# scores on held-out data and two metrics that are meant to fall, at the smallest width. Each line is a run.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+each = narrow.groupby(["lr_factor", "weight_decay"])[curves]
+rises = (each.last() > each.first()).reset_index()
+book.check("keep improving", each.diff()["val_loss"].max() < 0)
+book.check("rises under decay", rises.eval("exp_lambda == (weight_decay > 0)").all())
+book.check("at the higher rate", rises.eval("hill_alpha == (lr_factor == 1)").all())
+
+# %%
+rho = stats.in_time(runs, [*metrics, "step"], target)
+ladder = rho.groupby(["lr_factor", "weight_decay", "width"]).mean()
+names = [f"{label(rate, decay)}, width {width}" for rate, decay, width in ladder.index]
+plots.heat_map(ladder.set_axis(names), "signed correlation, in time", digits=1)
+book.figure("ladder", ladder)
+
+# %% [markdown] tags=["caption"]
+# <a id="long_runs-ladder"></a>
+# **At every width, decay turns `exp_lambda` round, and the highest rate turns `hill_alpha` and `mp_softrank`.** A row
+# for each run. `exp_lambda_scaled` has the size of the weights divided out. Width 512 had the outside kernels.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+right = ladder.gt(0).reset_index()
+book.check("decay turns", right.eval("exp_lambda == (weight_decay == 0)").all())
+book.check(
+    "rate turns", right.eval("hill_alpha == mp_softrank == (lr_factor < 1)").all()
+)
+
+# %% [markdown] tags=["finding"]
+# Decay shrinks the weights in all the runs of [this figure](#long_runs-ladder) that have it, but its effect fades with
+# width. From the first epoch to the last, `exp_lambda` rises 77% at the smallest width and 27% at `256`, where the
+# paper's widths start. We have not tried decay on a wider model. In the widest run `exp_lambda` scores 0.89 and falls
+# 24%, but with the size of the weights divided out it ends where it began.
+#
+# At the lowest rate `hill_alpha` and `mp_softrank` follow training well. At the highest, and only there, both run
+# backwards: the [tail](../book/manual/glossary.md#Tail) is at its heaviest within three epochs, and then grows lighter
+# while the validation loss falls in every epoch. Those runs show that a tail can turn without any overfitting.
+#
+# Acting on these metrics is costly. Stopping where `exp_lambda` is lowest loses 14 BLEU under decay, against running
+# on, and stopping by `hill_alpha` loses 10 at the highest rate.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+ends = runs.groupby(["weight_decay", "width", "run"])[usual[:2]]
+rise = (ends.last() / ends.first() - 1).groupby(["weight_decay", "width"]).mean()
+by_width, widest = rise["exp_lambda"][0.1], rise.loc[0, 512]
+book.check("fades with width", by_width.is_monotonic_decreasing)
+book.check("rises 77%", narrow_rise=by_width[64])
+book.check("and 27%", wide_rise=by_width[256])
+book.check("scores 0.89", widest_lambda=ladder["exp_lambda"][0.5, 0, 512])
+book.check("falls 24%", widest_fall=-widest["exp_lambda"])
+book.check("ends where it began", abs(widest["exp_lambda_scaled"]) < 0.01)
+book.check("follow training well", ladder.loc[0.25, usual[3:]].mean().min() > 0.8)
+turning = runs.query("lr_factor == 1").set_index("epoch").groupby("run")
+book.check("within three epochs", turning["hill_alpha"].idxmin().max() <= 3)
+book.check("falls in every epoch", turning["val_loss"].diff().max() < 0)
+lost = stats.regret(runs, [*usual, "step"], target, among="epoch")
+lost = lost.sub(lost["step"], axis=0)
+book.check("loses 14", lambda_lost=lost.query("weight_decay > 0")["exp_lambda"].mean())
+book.check("loses 10", hill_lost=lost.query("lr_factor == 1")["hill_alpha"].mean())
+
+# %% [markdown]
+# We predicted that without decay `exp_lambda` would beat its rescaled version at every width. With one seed, the value
+# alone decides.
+
+# %%
+judged = claims.judge("size_leads_at_every_width", study)
+book.verdicts(judged)
+
+# %% [markdown] tags=["finding"]
+# It leads at every width and under every fit, but for one tie: at width `512`, under the `median` fit. **So this
+# verdict rests on the run with the outside kernels**, and without that run the prediction would hold. But the tie
+# needs neither those kernels nor that width. Under this fit the two metrics tie at the lowest rate too, and only the
+# highest, which the widest run lacks, gives `exp_lambda` a lead.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+parts = judged["size_leads_at_every_width"].findings.set_index(["part", "reading"])
+book.check("one tie", abs(parts["value"]["width 512", "median"]) < 1e-9)
+book.check(
+    "would hold", parts["verdict"].drop(("width 512", "median")).eq("holds").all()
+)
+refit = stats.in_time(stats.under_rule(runs, "median"), usual[:2], target)
+lead = refit.query("weight_decay == 0").eval("exp_lambda - exp_lambda_scaled").round(9)
+book.check("tie at the lowest rate too", lead.xs(0.25, level="lr_factor").eq(0).all())
+book.check("only the highest", lead.xs(1, level="lr_factor").min() > 0)
+
+# %% [markdown]
+# ## Can the weights choose a width?
+#
+# On so much data a wider model is better, and a good metric should say so. But a wider matrix has another spectrum
+# before it has learned anything, so we draw the initial weights too.
+
+# %%
+book.needs("runs that differ in width", runs["width"].nunique() > 1)
+
+# %% tags=["hide-input"]
+finished, initial = stats.final_values(runs), stats.untrained(stored)
+five = ["pl_alpha", "exp_lambda", "hill_alpha", "mp_softrank", "pl_ks_distance"]
+blank = initial.assign(settings="untrained", **{target: np.nan})
+sized = pd.concat([finished, blank])[["run", "settings", "width", target, *five]]
+order = sized.sort_values(["width", "settings"])["settings"].unique()
+sized["settings"] = pd.Categorical(sized["settings"], order)  # the colours above
+six = [target, *five]
+for ax, name in zip(plots.panels(six, height=1.7, sharex=True), six):
+    plots.lines(sized, "width", name, by="settings", log="x", ax=ax).set_ylabel("")
+book.figure("widths", sized)
+
+# %% [markdown] tags=["caption"]
+# <a id="long_runs-widths"></a>
+# **Width gains more BLEU than any other setting.** Final values against the width. For every metric, smaller is meant
+# to be better. Each point is a run, or its initial weights. The run at width 512 has a rate of its own, and the outside
+# kernels.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+grid = finished.query("width < 512").pivot(index="settings", columns="width")
+gain = grid[target][256] - grid[target][64]
+book.check("gains more BLEU", gain.min() > grid[target].agg(np.ptp).max())
+
+# %% [markdown]
+# Now rank all these models together, once by their trained weights and once by the noise that they began as. Runs of
+# one width share that noise, so in the second column ±0.5 is no more than chance.
+
+# %%
+asked = [*metrics, "stable_rank", "pl_ks_distance", "e_tpl_ks_distance", "parameters"]
+ranked = stats.pooled(finished, asked, target, clusters=[])["value"].to_frame("trained")
+ranked["untrained"] = stats.pooled(initial, asked, target, clusters=[])["value"]
+book.table("widths-ranked", ranked.rename_axis("metric"), ".2f")
+
+# %% [markdown] tags=["finding"]
+# No metric does clearly better than counting parameters. Four times the width gains 11 BLEU
+# ([this figure](#long_runs-widths)), and `exp_lambda` and `hill_alpha` can miss all of it: at the lowest rate without
+# decay, their lines are flat. `pl_alpha` and `stable_rank` prefer the narrower models. The two
+# [KS distances](../book/manual/glossary.md#KS-distance) look like winners, until you see that they rank these models as
+# well *before they are trained*. `mp_softrank` prefers the wider model at every doubling, but it does that
+# [even where the wider is no better](equal_steps.ipynb#Do-heavy-tails-see-memorising?).
+#
+# **What to do.** Do not choose a width by these metrics, and do not stop a run because its tail has stopped growing
+# heavier. Even these models are small, with two layers a side, so try a metric on your own before you rely on it.
+
+# %% tags=["check"] jupyter={"source_hidden": true}
+every = list(stored.columns.intersection(genmetrics.catalogue().index))
+best = stats.pooled(finished, every, target, clusters=[])["value"].max()
+after, before = ranked["trained"], ranked["untrained"]
+book.check("No metric does clearly better", best < after["parameters"] + 0.03)
+book.check("gains 11 BLEU", width_gain=gain.mean())
+flat = grid.loc["rate 0.25, decay 0"][["exp_lambda", "hill_alpha"]].unstack()
+book.check("lines are flat", (flat.max(axis=1) < 1.03 * flat.min(axis=1)).all())
+book.check("prefer the narrower", after[["pl_alpha", "stable_rank"]].max() < -0.3)
+ks = after.filter(like="ks_distance")
+book.check("before they are trained", ks.between(0.8, before[ks.index] + 0.02).all())
+book.check("at every doubling", grid["mp_softrank"].diff(axis=1).max(axis=None) < 0)
+
+# %%
+book.needs()
+
+# %% [markdown]
+# ## Rerun it
+#
+# On [a study of your own](../book/manual/studies.md) that varies `width`, `lr_factor` or `weight_decay`:
+#
+# ```bash
+# papermill notebooks/long_runs.ipynb out.ipynb -p study results -p extra mine.py -p output figures
+# ```

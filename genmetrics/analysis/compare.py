@@ -100,12 +100,13 @@ def _unpaired(sides: Sequence[Weights], pairs: Sequence[Pair]) -> pd.DataFrame:
     partners += [(old, new) for new, old in by_name(list(small[0]), list(small[1]), strict=False).items()]
     shapes = [{m.name: m.shape for m in side.matrices} | more for side, more in zip(sides, small, strict=True)]
     tied = [{pair[number].name: pair[number].shape for pair in pairs} for number in (0, 1)]
+    stacks = {stack_of(name) for pair in tied for name in pair} - {""}  # in these a format may rename a router
     rows = []
     for number, side in enumerate(SIDES):
         opposite = tied[1 - number] | shapes[1 - number]
         other = {pair[number]: opposite[pair[1 - number]] for pair in partners}
         for name, shape in shapes[number].items():
-            if name not in other and not (name in small[number] and stack_of(name)):  # a format may rename a router
+            if name not in other and not (name in small[number] and stack_of(name) in stacks):
                 rows.append((name, side, *shape, f"only {side}"))
             elif other.get(name, shape) != shape:
                 rows.append((name, side, *shape, f"it is {other[name][0]} × {other[name][1]} {SIDES[1 - number]}"))

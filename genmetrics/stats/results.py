@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genmetrics.errors import InputError
+from genmetrics.errors import InputError, joined
 from genmetrics.metrics.catalogue import BASELINES, lookup
 from genmetrics.metrics.declaration import Metric
 from genmetrics.metrics.directions import direction
@@ -45,9 +45,8 @@ class Results:
     def signed(self) -> tuple[pd.DataFrame, pd.Series]:
         """The columns to rank and the quality, so that larger is better. One of unknown direction stays as it is."""
         quality = self.numbers[self.quality]
-        return self.numbers[self.columns.index] * self.columns["sign"].replace(
-            0, 1
-        ), -quality if self.lower_is_better else quality
+        signs = self.columns["sign"].replace(0, 1)
+        return self.numbers[self.columns.index] * signs, -quality if self.lower_is_better else quality
 
     def last(self) -> "Results":
         """The same with only the latest row of each run."""
@@ -77,11 +76,8 @@ def _describe(name: str, own: list[str], told: dict[str, int]) -> tuple[str, int
     """A column's kind, and its direction."""
     if metric := _declaration(name):
         return "baseline" if metric.family == "baseline" else "metric", told.get(name) or direction(metric.name)
-    return (
-        ("metric", told.get(name) or direction(name) or -1)
-        if name in own
-        else ("other", told.get(name) or direction(name))
-    )
+    sign = told.get(name) or direction(name)
+    return ("metric", sign or -1) if name in own else ("other", sign)
 
 
 def _told(higher: list[str], lower: list[str], quality: str, lower_is_better: Any) -> dict[str, int]:
@@ -142,23 +138,19 @@ def read_results(
     table = read_table(table, quality)
     plain = Counter(map(_plain, table))
     table = table.rename(columns=lambda name: _plain(name) if plain[_plain(name)] == 1 else name)
-    (quality,), groups, asked, run_columns, up, down = (
-        list(
-            dict.fromkeys(
-                find_column(table, name if name in table else _plain(name)) for name in split_names(one, table)
-            )
-        )
-        for one in ([quality], by, metrics, run, higher, lower)
-    )
+
+    def find(names: Names) -> list[str]:
+        spellings = (name if name in table else _plain(name) for name in split_names(names, table))
+        return list(dict.fromkeys(find_column(table, name) for name in spellings))
+
+    (quality,), groups, asked, run_columns, up, down = map(find, ([quality], by, metrics, run, higher, lower))
     told, clocks = _told(up, down, quality, lower_is_better), logs.clocks(table)
     if not account:
         table = table[~summaries.labelled_rows(table, quality)]
-    # A stopped trial has the quality that it had reached, which a log shows and a table of results hides.
-    stopped = (
-        logs.stopped(table) if not clocks and not named(groups, ("state", "status")) else pd.Series("", table.index)
-    )
-    table, states = table[(stopped == "").to_numpy()], stopped[stopped != ""]
-    remark = f"left out {len(states)} unfinished trials ({', '.join(states.unique())})" if len(states) else ""
+    remark = ""
+    if not named(groups, ("state", "status")) and (stopped := (states := logs.stopped(table)) != "").any():
+        remark = f"left out {stopped.sum()} unfinished trials ({', '.join(states[stopped].unique())})"
+        table = table[~stopped.to_numpy()]
     if find_settings and by is None:
         usual = table.loc[filled(table[quality]), named(table, account.get("settings", KNOWN_SETTINGS))]
         groups = [name for name in usual if name != quality and 1 < usual[name].nunique() < len(usual)]
@@ -200,6 +192,9 @@ def read_results(
     clock = next((times[name] for name in times if times[name].notna().all()), None)
     columns = pd.DataFrame([_describe(name, account.get("extra", []), told) for name in names], names, ["kind", "sign"])
     runs = _run_numbers(labels[run_columns], clock, pd.DataFrame(values)[judged])
+    trials = labels[named(run_columns, ("trial_id", "trial", "number"))]
+    if clock is not None and clock.nunique() > 1 and not trials.empty and not trials.duplicated().any():
+        remark = joined(remark, f"some trials stopped early: {clock.name} is {clock.min():g} to {clock.max():g}")
     run_names = [", ".join(map(str, row)) for row in labels[run_columns].to_numpy()] if run_columns else runs
     return Results(
         numbers.reset_index(drop=True),

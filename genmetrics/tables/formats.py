@@ -82,9 +82,8 @@ def _header(rows: Iterable[list[str]], anchors: Sequence[str]) -> tuple[bool, in
     found: list[tuple[bool, int, int, list[str]]] = [(False, 0, 0, [])]
     for place, row in enumerate(islice(rows, HEAD)):
         names = [cell for cell in row if re.search(r"[^\d.,eE+-]", cell) or cell in anchors]
-        found.append(
-            (sum(map(bool, row)) > 1 and any(matching(names, one) for one in anchors), len(names), -place, row)
-        )
+        anchored = sum(map(bool, row)) > 1 and any(matching(names, anchor) for anchor in anchors)
+        found.append((anchored, len(names), -place, row))
     return max(found)
 
 
@@ -100,27 +99,20 @@ def under_header(lines: Iterable[tuple[int, list[str]]], path: Path, unit: str =
     header = next(rest)[1]
     width = max(place for place, name in enumerate(header, 1) if name)
     repeats = header, [f"\ufeff{header[0]}", *header[1:]]
-    rows = {
-        n: row
-        for n, row in rest
-        if any(row) and row not in repeats and (len(row) > 1 or width == 1 or _is_value(row[0]))
-    }
+    rows = {n: row for n, row in rest if any(row) and row not in repeats and (width == 1 or not _is_footnote(row))}
     usual = max(width, *(length for length, _ in Counter(map(len, rows.values())).most_common(1)), 0)
     for number, row in rows.items():
-        if len(row) not in (usual, len(header)) or any(row[max(width, len(header)) :]):
-            what = (
-                "fewer cells than the header; is one missing"
-                if len(row) < usual
-                else "more cells than the header; is there a stray separator"
-            )
-            raise InputError(f"Line {number} of {path} has {what}?")
+        if len(row) < usual and (len(row) != len(header) or not row[-1]):
+            raise InputError(f"Line {number} of {path} has fewer cells than the header; is one missing?")
+        if len(row) > max(usual, len(header)) or any(row[len(header) :]):
+            raise InputError(f"Line {number} of {path} has more cells than the header; is there a stray separator?")
     table = pd.DataFrame(list(rows.values()), pd.Index(rows, name=unit), dtype=object)
     return table.reindex(columns=range(len(header))).fillna("").astype(object).set_axis(header, axis=1)
 
 
-def _is_value(cell: str) -> bool:
-    """A line of one cell is a footnote, unless it is a row with other separators, or all that is left of one."""
-    return bool(re.fullmatch(r"[\d.,eE+-]+|.*\d[;\t|,].*\d.*[;\t|,].*", cell))
+def _is_footnote(row: list[str]) -> bool:
+    """A line of one cell, unless it is a row with other separators, or all that is left of one."""
+    return len(row) == 1 and not re.fullmatch(r"[\d.,eE+-]+|.*\d[;\t|,].*\d.*[;\t|,].*", row[0])
 
 
 def _read_delimited(text: str, path: Path, anchors: Sequence[str]) -> pd.DataFrame:
@@ -141,10 +133,7 @@ def _read_workbook(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
     if not named:
         raise _no_header(path, anchors[0], max(found.values())[3])
     if len(named) > 1:
-        raise InputError(
-            f"The sheets {' and '.join(map(repr, named))} of {path} could each be the table; "
-            "save the one that you mean as a file of its own."
-        )
+        raise InputError(f"The sheets {' and '.join(map(repr, named))} of {path} could each be the table; keep one.")
     return under_header(islice(enumerate(rows[named[0]], 1), -found[named[0]][2], None), path, "row")
 
 
@@ -155,25 +144,17 @@ def _json_values(text: str) -> Iterator[Any]:
         yield value
 
 
-def _records(value: Any, anchors: Sequence[str]) -> list[Any]:
-    """The rows of one document: a list, a Trainer's log, or one of pandas' layouts."""
-    if not isinstance(value, dict):
-        return value if isinstance(value, list) else [value]
-    if isinstance(rows := value.get("log_history", value.get("data")), list):
-        return [dict(zip(value["columns"], row, strict=True)) for row in rows] if "columns" in value else rows
-    parts = {name: part for name, part in value.items() if isinstance(part, list | dict)}
-    if not parts:
-        return list(value.values()) if all(map(str.isdigit, value)) else [value]
-    if anchors and not matching(parts, anchors[0]) and all(isinstance(part, dict) for part in parts.values()):
-        return [{"name": name, **value[name]} for name in parts]
-    if len(parts) == 1 and isinstance(rows := next(iter(parts.values())), list):
-        return rows
-    return pd.DataFrame(parts).to_dict("records")
+def _records(value: Any) -> list[Any]:
+    """The rows of one document: a list of them, a Trainer's log, a dictionary of columns, or a single one."""
+    rows = value.get("log_history", value) if isinstance(value, dict) else value
+    if isinstance(rows, dict) and any(isinstance(column, list | dict) for column in rows.values()):
+        return pd.DataFrame(rows).to_dict("records")
+    return rows if isinstance(rows, list) else [rows]
 
 
-def _read_json(text: str, path: Path, anchors: Sequence[str]) -> pd.DataFrame:
+def _read_json(text: str, path: Path) -> pd.DataFrame:
     values = list(_json_values(text))
-    rows = _records(values[0], anchors) if len(values) == 1 else values
+    rows = _records(values[0]) if len(values) == 1 else values
     check_rows(len(rows), path)
     table = pd.json_normalize([row if isinstance(row, dict) else {"value": row} for row in rows])
     return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="record"))
@@ -206,11 +187,9 @@ def read_file(path: Path, anchors: Sequence[str]) -> pd.DataFrame:
             return tidy(_read_workbook(path, anchors), is_text=True)
         if path.suffix.lower() in PARQUET:
             require("parquet", f"Reading {path.name}", "pyarrow")
-            from pyarrow.parquet import ParquetDataset
-
-            check_rows(ParquetDataset(path).read([]).num_rows, path)
+            check_rows(len(pd.read_parquet(path, columns=[])), path)
             return tidy(pd.read_parquet(path))
         text = limited_text(path)
         if path.suffix.lower() in JSON or re.match(r'\s*\{\s*"', text):
-            return tidy(_read_json(text, path, anchors))
+            return tidy(_read_json(text, path))
         return tidy(_read_delimited(text, path, anchors), is_text=True)

@@ -12,12 +12,13 @@ from genmetrics.tables.names import column_key, cores, matching, named, words
 from genmetrics.tables.numbers import filled, holds_numbers
 
 RUNS = ("run", "run_id", "run_uuid", "run_name", "mlflow.runName", "wandb_run_id", "trial_id")
-NAMES = ("id", "name", "model", "model_name", "model_id", "experiment", "trial", "version")  # of a run, in a log
+NAMES = ("id", "name", "model", "model_name", "model_id", "experiment", "trial", "number", "version")  # of a run
 LONG = {"key": ("key", "tag", "metric", "metric_name"), "value": ("value", "metric_value")}
 COUNTED = r"((global|train(ing|er)?|num|n|total|cur(rent)?|optimi[sz]er|completed) )*"
 STEPS = re.compile(rf"{COUNTED}(steps?|iters?|iterations?|updates?|checkpoint|ckpt|(tokens|samples) seen)( idx)?")
 EPOCHS = re.compile(rf"{COUNTED}epoch( idx)?")
-STOPPED = r"(?i:pruned|fail(ed)?|crashed|killed|running|waiting|stopped|preempted|error)"
+FINISHED = r"(?i:(\w+\.)?(completed?|finished|done|ok|succe(ss|eded)|terminated))"
+STOPPED = r"(?i:(\w+\.)?(pruned|fail(ed)?|crashed|killed|running|waiting|stopped|preempted|error))"
 LONG_STRETCH = 8
 
 
@@ -89,21 +90,25 @@ def join_lines(numbers: pd.DataFrame, quality: str, labels: pd.DataFrame, times:
         if not keys and times[clock][judged].duplicated().any():  # unnamed runs, one after the other
             keys = [times[clock].ffill().diff().lt(0).cumsum().to_numpy()]
         slot = times.groupby([*keys, times[clock].to_numpy()], dropna=False).ngroup().to_numpy()
-        offered = (
-            numbers[~judged & times[clock].notna().to_numpy()].groupby(slot[~judged & times[clock].notna()]).last()
-        )
+        spare = ~judged & times[clock].notna().to_numpy()
+        offered = numbers[spare].groupby(slot[spare]).last()
         alone = np.where(np.bincount(slot[judged])[slot[judged]] == 1, slot[judged], -1)
         lacking = [name for name in joined if clock == times.columns[0] or joined[name].isna().mean() > 0.5]
-        joined = joined.mask(
-            joined.isna(), offered.reindex(alone, columns=lacking).reindex(columns=joined.columns).to_numpy()
-        )
+        offers = offered.reindex(alone, columns=lacking).reindex(columns=joined.columns)
+        joined = joined.mask(joined.isna(), offers.to_numpy())
     return joined
 
 
 def stopped(table: pd.DataFrame) -> pd.Series:
-    """The state of each trial of a search that did not finish, and "" for the others."""
+    """The state of each trial of a search that did not finish, and "" for the others.
+
+    Such a trial has the quality that it had reached, which a log shows and a table with a row for each trial hides.
+    """
     states = [table[name] for name in named(table, ("state", "status")) if not holds_numbers(table[name])]
-    return states[0].where(states[0].str.fullmatch(STOPPED), "") if states else pd.Series("", table.index)
+    if not states or (clocks(table) and not any(table[name].is_unique for name in named(table, (*RUNS, *NAMES)))):
+        return pd.Series("", table.index)
+    finished = states[0].str.fullmatch(FINISHED)
+    return states[0].where(~finished if finished.any() else states[0].str.fullmatch(STOPPED), "")
 
 
 def find_runs(table: pd.DataFrame, times: pd.DataFrame) -> list[str]:
@@ -111,10 +116,9 @@ def find_runs(table: pd.DataFrame, times: pd.DataFrame) -> list[str]:
     if found := [name for name in named(table, RUNS) if filled(table[name]).any()]:
         return [max(found, key=lambda name: filled(table[name]).sum())]
     for name in named(table, NAMES) if len(times.columns) else []:
-        if (
-            filled(table[name]).all()
-            and not pd.concat([table[name], times], axis=1, ignore_index=True).duplicated().any()
-        ):
+        fixes_rows = not pd.concat([table[name], times], axis=1, ignore_index=True).duplicated().any()
+        names_checkpoints = table[name].is_unique and restarts(times.iloc[:, 0].to_numpy()) is not None
+        if filled(table[name]).all() and fixes_rows and not names_checkpoints:
             return [name]
     return []
 

@@ -35,10 +35,7 @@ def _delimiter(lines: list[str], heading: str, path: Path) -> str:
             return mark
     if all(re.fullmatch(NUMBER[","], line) or re.fullmatch(NUMBER["."], line) for line in lines) and "," not in heading:
         if all(re.fullmatch(rf"{place + int(lines[0][:1] == '1')},\d+", line) for place, line in enumerate(lines)):
-            raise InputError(
-                f"{lines[0]!r} in {path} could hold a decimal comma or follow a row number; "
-                "write one value a line, with a decimal point."
-            )
+            raise InputError(f"{lines[0]!r} in {path} may hold a decimal comma or a row number; use decimal points.")
         return ";"
     return "," if "," in lines[0] or not re.fullmatch(r"[\d.eE+\s-]+", lines[0]) else " "
 
@@ -66,15 +63,11 @@ def _read_text(text: str, path: Path) -> pd.DataFrame:
     )
     top = next((place for place, row in enumerate(cells) if _is_data(row)), len(lines))
     body = list(filter(None, lines[top:]))
-    if any(re.match(r"\[\d+\] ", line) for line in lines):
-        raise InputError(f"{path} holds values as R prints them, after their indices; write one value a line.")
     if len(body) <= 1 or body[0].startswith("["):
         # In a row such as "1,5; 2,5" the commas between digits are decimal marks.
         row = " ".join(body).strip("[],; ")
         between = r"[\s;]+|,(?!\d)" if re.search(r"\d,\d+[\s;]|[\s;]\d+,\d", row) else r"[\s,;]+"
-        if "..." in (found := [cell.strip('"') for cell in re.split(between, row) if cell]):
-            raise InputError(f"{path} holds an array that was printed with '...'; save all of it, with numpy.save.")
-        return _row(found)
+        return _row([cell.strip('"') for cell in re.split(between, row) if cell])
     heading = next(filter(None, reversed(lines[:top])), "")
     return _below_heading(formats.split("\n".join(lines), _delimiter(body[: formats.HEAD], heading, path)), path)
 
@@ -83,19 +76,13 @@ def _column(table: pd.DataFrame, path: Path) -> pd.Series:
     found = [name for name in table if HEADINGS.fullmatch(column_key(name))]
     if len(found) != 1:
         found = [name for name, cells in table.items() if holds_numbers(cells) or is_number(cells).any()]
+        found = [name for name in found if not is_bookkeeping(name)]
     if len(found) > 1:
-        found = [name for name in found if not is_bookkeeping(name)] or found
-    if len(found) > 1 or (found and is_bookkeeping(found[0])):
         found = [name for name in found if not _counts_rows(to_numbers(table[[name]], path)[name])]
-        if not found:
-            raise InputError(f"{path} holds only row numbers.")
-    if len(found) > 1:
-        raise InputError(
-            f"{path} has several columns of numbers ({', '.join(found[:5])}); keep one, or head it 'eigenvalue'."
-        )
-    if not found and not any(filled(table[name]).any() for name in table):
-        return pd.Series([], dtype=float)
-    name = (found or list(table))[0]
+    if len(found) != 1:
+        cause = f"several columns of numbers ({', '.join(found[:5])})" if found else "no eigenvalues"
+        raise InputError(f"{path} has {cause}; it needs one column of them, or one headed 'eigenvalue'.")
+    name = found[0]
     cells = table[name].dropna() if holds_numbers(table[name]) else table[name][table[name] != ""]
     if not filled(cells).all():
         gap = cells[~filled(cells)]

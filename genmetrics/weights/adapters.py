@@ -20,9 +20,8 @@ FACTOR = re.compile(
 )
 PARTS = {"a": "A", "down": "A", "b": "B", "up": "B", "magnitude_vector": "gain"}
 BASES = ("base_layer.weight", "weight", "base.weight", "linear.weight")
-BESIDE = re.compile(
-    r"(base_layer|base)\..*|(linear\.)?(weight|bias)|lora_B\..*bias"
-)  # an adapted layer's other tensors
+# An adapted layer's other tensors
+BESIDE = re.compile(r"(base_layer|base)\..*|(linear\.)?(weight|bias)|lora_B\..*bias")
 UNSETTLED = re.compile(r"(^|\.)(base_layer|modules_to_save)\.|\.(hada|lokr|ia3|b?oft|vera|lora|dora)_\w+|\.diff$")
 PEFT_PREFIX = "base_model.model."
 # Settings under which B times A is not the whole change from the base model.
@@ -95,13 +94,6 @@ def _scale(layer: str, rank: int, checkpoint: Checkpoint, alpha: Stored | None) 
         ) from error
 
 
-def _check_kind(settings: dict[str, Any]) -> None:
-    if settings.get("peft_type", "LORA") != "LORA":
-        raise InputError(f"This adapter is of the kind {settings['peft_type']}, and only LoRA can be read; {MERGE}.")
-    if other := [key for key in OTHER_KINDS if settings.get(key)]:
-        raise InputError(f"This adapter uses {other[0]}, so its factors do not settle its update; {MERGE}.")
-
-
 def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored]]:
     """The LoRA updates of a checkpoint, and its other tensors, both without peft's prefix."""
     layers: dict[str, dict[str, Stored]] = {}
@@ -115,8 +107,11 @@ def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored
             tables |= {layer} if match["table"] else set()
         else:
             rest[tensor.name] = tensor
-    if layers or checkpoint.adapter.get("peft_type", "LORA") != "LORA" or any(n.startswith(PEFT_PREFIX) for n in rest):
-        _check_kind(checkpoint.adapter)
+    if (kind := checkpoint.adapter.get("peft_type", "LORA")) != "LORA":
+        raise InputError(f"This adapter is of the kind {kind}, and only LoRA can be read; {MERGE}.")
+    other = [key for key in OTHER_KINDS if checkpoint.adapter.get(key)]
+    if other and (layers or any(name.startswith(PEFT_PREFIX) for name in rest)):
+        raise InputError(f"This adapter uses {other[0]}, so its factors do not settle its update; {MERGE}.")
     if not layers:
         return [], rest
     if len(adapters) > 1:
@@ -127,12 +122,10 @@ def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored
     for layer, parts in layers.items():
         a, b = parts.get("A"), parts.get("B")
         if a is None or b is None or not a.size or len(a.shape) < 2 or math.prod(b.shape[1:]) != a.shape[0]:
-            raise InputError(f"The LoRA factors of {layer} are not a pair that can be multiplied; {MERGE}.")
+            raise InputError(f"The LoRA factors of {layer} are empty, or not a pair that can be multiplied; {MERGE}.")
         scale = _scale(layer, a.shape[0], checkpoint, rest.pop(f"{layer}.alpha", None))
-        strangers = [
-            name for name in rest if name.startswith(f"{layer}.") and not BESIDE.fullmatch(name, len(layer) + 1)
-        ]
-        if strangers:
+        beside = [name for name in rest if name.startswith(f"{layer}.")]
+        if strangers := [name for name in beside if not BESIDE.fullmatch(name, len(layer) + 1)]:
             raise InputError(f"The adapter holds {strangers[0]}, whose part in the update is not known; {MERGE}.")
         updates.append(Update(f"{layer}.weight".lstrip("."), a, b, scale, layer in tables, parts.get("gain")))
     return updates, rest
@@ -170,12 +163,7 @@ def resolve(checkpoint: Checkpoint, model: Model) -> tuple[list[Stored], bool]:
             update = replace(update, table=True)
         rest[update.name] = update.added_to(replace(base, name=update.name), model)
     for name, tensor in rest.items():
-        if (
-            UNSETTLED.search(name)
-            and tensor.is_float
-            and len(tensor.shape) > 1
-            and tensor.kind not in ("optimiser", "extra")
-        ):
+        if UNSETTLED.search(name) and tensor.is_float and len(tensor.shape) > 1:
             raise InputError(f"{name} is part of an adapter that the stored weights do not settle; {MERGE}.")
     return list(rest.values()), False
 

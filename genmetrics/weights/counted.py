@@ -24,9 +24,9 @@ HEAD = re.compile(r"head|(^|\.)(output\w*|generator|pred\w*|classifier|decoder|o
 WEIGHT = re.compile(r"(weights?|kernel)(_[a-z]+_l\d+(_reverse)?|:\d+)?$")
 # What a layer may hold beside its weight, and leave that as it is
 HARMLESS = re.compile(
-    r"bias|norm|(input|output|act|[kv]|kv)_\w*(scale|zero_point)|scale_input|_ids$|_extra_state|tid2eid|recurrent_kernel"
-    r"|weight_integer|_scaling_factor$"
+    r"\w*norm\w*\.\w+|\w+_ids|_extra_state|tid2eid|recurrent_kernel(:\d+)?|weight_integer|(fc|weight)_scaling_factor"
 )
+ACTIVATION_SCALE = re.compile(r"(input|output|act|[kv]|kv)_\w*(scale|zero_point)|scale_input")  # if a single number
 
 IS_BUFFER, IS_COPY = "a buffer, not a trained weight", "a second copy of the model"
 IS_SCALE, IS_UNNAMED = "a part of a quantised or unknown layer", "not named as a weight; an include pattern can name it"
@@ -41,6 +41,8 @@ NOT_PARAMETERS = (IS_BUFFER, IS_SCALE, IS_COPY, *KINDS.values())
 
 def _split(name: str) -> tuple[str, str]:
     """A tensor's layer, with its separator, and its name there. Some quantisers keep theirs below `weight`."""
+    if bare := re.fullmatch(r"(.*?_(?:proj|weight))(?:_(\w+))?", name):  # a parameter that is a layer by itself
+        return f"{bare[1]}_", bare[2] or "weight"
     leaf = re.search(r"(?<![^./])(weight\..*|[^./]*)$", name)[0]  # type: ignore[index]
     return name.removesuffix(leaf), leaf
 
@@ -68,7 +70,8 @@ def unreadable(tensors: list[Stored]) -> dict[str, str]:
             doubts[layer or leaf] = f"quantised or packed ({tensor.dtype}); dequantise the model first"
         elif owner is not None and tensor is not weights.get(owner):
             part = tensor.name.removeprefix(owner)
-            if not HARMLESS.search(part):
+            harmless = HARMLESS.fullmatch(part) or (tensor.size == 1 and ACTIVATION_SCALE.fullmatch(part))
+            if not harmless and not BIAS.search(part):
                 doubts.setdefault(owner, f"its layer holds the unknown tensor {part}, as if quantised or adapted")
     found: dict[str, str] = {}
     for layer, why in doubts.items():

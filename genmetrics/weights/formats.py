@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import pickle
 import re
 import threading
 import warnings
@@ -33,28 +32,15 @@ SAFETENSORS_TYPES = {
     **{f"{code}{bits}": f"{name}{bits}" for code, name in (("I", "int"), ("U", "uint")) for bits in (8, 16, 32, 64)},
 }
 REMAP_BYTES = 1 << 25
-SAVE_SAFELY = "where you trust it, save the weights alone with torch.save(model.state_dict(), FILE) or as safetensors"
+NEEDS_CODE = "needs code to load, which genmetrics never runs; where you trust it, save the weights alone with"
 
 
-def _start(path: Path) -> bytes:
+def _unreadable(path: Path, kind: str) -> InputError:
     with path.open("rb") as file:
-        return file.read(256)
-
-
-def _unreadable(path: Path, kind: str, begins: bytes) -> InputError:
-    """Why a reader failed. `begins` is a pattern for the first bytes of a sound file of this kind."""
-    start = _start(path)
-    if not start:
-        cause = "is empty"
-    elif re.match(rb"(\xef\xbb\xbf)?\s*<(!|\?xml|html|head|body)", start, re.IGNORECASE):
-        cause = "is a web page, such as a proxy or a login sends in place of a file; download it again"
-    elif start.startswith(b"version https://git-lfs"):
-        cause = "is a Git LFS pointer, not the file itself; run git lfs pull"
-    elif re.match(begins, start, re.DOTALL):
-        cause = "is cut off or damaged"
-    else:
-        cause = f"is not {kind}"
-    return InputError(f"{path} {cause}.")
+        start = file.read(32)
+    if start.startswith(b"version https://git-lfs"):
+        return InputError(f"{path} is a Git LFS pointer, not the file itself; run git lfs pull.")
+    return InputError(f"{path} is cut off or damaged, or is not {kind}." if start else f"{path} is empty.")
 
 
 def _read_at(path: Path, offset: int, dtype: Any, shape: tuple[int, ...], index: int | None) -> np.ndarray:
@@ -72,7 +58,7 @@ def from_safetensors(path: Path) -> Checkpoint:
         with safe_open(path, framework="numpy"):  # checks the header against the file
             pass
     except SafetensorError as error:
-        raise _unreadable(path, "a safetensors file", rb".{8}\s*\{") from error
+        raise _unreadable(path, "a safetensors file") from error
     with path.open("rb") as file:
         length = int.from_bytes(file.read(8), "little")
         header = json.loads(file.read(length))
@@ -94,9 +80,7 @@ def from_gguf(path: Path) -> Checkpoint:
     try:
         reader = gguf.GGUFReader(path)
     except (ValueError, IndexError, KeyError, OverflowError) as error:
-        if re.search("GGMLQuantizationType|version", str(error)):
-            raise InputError(f"{path} is in a form that the installed gguf library does not know ({error}).") from error
-        raise _unreadable(path, "a GGUF file", b"GGUF") from error
+        raise _unreadable(path, "a GGUF file that the installed gguf library knows") from error
     if reader.byte_order == "S":
         raise InputError(f"{path} has the other byte order; convert it with gguf-convert-endian.")
 
@@ -139,34 +123,17 @@ def from_numpy(path: Path) -> Checkpoint:
                 return archive[name] if name else archive.files
         except (ValueError, EOFError, zipfile.BadZipFile) as error:
             if re.search("Object arrays|Python objects", str(error)):
-                raise InputError(
-                    f"{path} holds more than plain arrays, and needs code to load, which genmetrics never runs; "
-                    "where you trust it, save the weights alone with numpy.savez(FILE, **arrays)."
-                ) from error
-            raise _unreadable(path, "a numpy file", rb"PK|\x93NUMPY") from error
+                raise InputError(f"{path} {NEEDS_CODE} numpy.savez(FILE, **arrays).") from error
+            raise _unreadable(path, "a numpy file") from error
 
     tensors = []
     for name in load(None):
-        if not isinstance(array := load(name), np.ndarray):
-            raise InputError(f"{path} is an archive of other files, not of numpy arrays.")
-        if array.dtype.kind == "V" and array.ndim > 1 and not array.dtype.names:
-            raise InputError(
-                f"{path} does not record the number format of {name}, as happens when numpy saves bfloat16 or float8; "
-                "save it as float32 or as safetensors."
-            )
+        array = load(name)
+        if not isinstance(array, np.ndarray) or (array.dtype.kind == "V" and array.ndim > 1):
+            raise InputError(f"{name} in {path} has no number format that numpy records; save bfloat16 as float32.")
         read = partial(lambda key, index: to_numpy(load(key), index), name)
         tensors.append(Stored(name, array.shape, array.dtype.name, read))
     return Checkpoint(tensors)
-
-
-def _pickle_protocol(path: Path) -> int:
-    start = _start(path)
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            for name in [name for name in archive.namelist() if name.endswith("data.pkl")][:1]:
-                with archive.open(name) as member:
-                    start = member.read(2)
-    return start[1] if re.match(rb"\x80[\x02-\x05]", start) else 0
 
 
 def _load_pickle(path: Path, mmap: bool) -> Any:
@@ -183,18 +150,9 @@ def _load_pickle(path: Path, mmap: bool) -> Any:
     except MemoryError:
         raise
     except Exception as error:
-        refused = isinstance(error, pickle.UnpicklingError)
-        if (refused and re.search(r"GLOBAL|Trying to call", str(error))) or "TorchScript" in str(error):
-            raise InputError(f"{path} needs code to load, which genmetrics never runs; {SAVE_SAFELY}.") from error
-        if refused and (protocol := _pickle_protocol(path)) > 3:
-            raise InputError(
-                f"{path} is a pickle of protocol {protocol}, which torch cannot load safely; "
-                f"{SAVE_SAFELY}, leaving pickle_protocol at its default."
-            ) from error
-        if "magic number" in str(error):
-            raise InputError(f"{path} is a plain pickle, not a torch checkpoint; {SAVE_SAFELY}.") from error
-        whole_archive = zipfile.is_zipfile(path) and not _pickle_protocol(path)
-        raise _unreadable(path, "a torch checkpoint", rb"(?!)" if whole_archive else rb"PK|\x80[\x02-\x05]") from error
+        if re.search("GLOBAL|Trying to call|TorchScript", str(error)):
+            raise InputError(f"{path} {NEEDS_CODE} torch.save(model.state_dict(), FILE).") from error
+        raise _unreadable(path, "a checkpoint that torch.save wrote with its default pickle protocol") from error
 
 
 _UNPICKLING = threading.Lock()  # torch's list of safe names, and the warning filters, are the whole process's

@@ -54,10 +54,8 @@ def _asking(what: str) -> Iterator[None]:
             cause = f"HTTP {status}: unknown, private or gated"
         elif status:
             cause = f"HTTP {status}; try again later"
-        elif isinstance(error, json.JSONDecodeError) or isinstance(error.__cause__ or error, errors.FileMetadataError):
-            cause = "something else answered in its place, such as a proxy or a login page"
         else:
-            cause = "it cannot be reached"
+            cause = "it cannot be reached, or something else answered, such as a proxy"
         raise UnavailableError(f"The Hugging Face Hub did not give {what} ({cause}).") from error
 
 

@@ -82,6 +82,7 @@ def _look_up(table: list[tuple[Where, Answer]], tensor: Stored, model: Model, de
 
 # Keras and Flax, and Haiku's `w`. A torch module's parameter that is called `kernel` is one only in a Keras path.
 KERNEL = r"(^|[./_])kernel(:\d+)?$|/[^/]*[./]w$"
+QKV_KERNEL = r"(^|[./])_?(query|key|value|q|k|v)(_proj|_dense)?[./]kernel(:\d+)?$"
 
 
 def _kernel(axes: int | None = None) -> Callable[[Stored, Model], object]:
@@ -93,11 +94,8 @@ def _bias(tensor: Stored, model: Model) -> tuple[int, ...]:
 
 
 def _has_bias_per_member(tensor: Stored, model: Model) -> bool:
-    return (
-        len(_bias(tensor, model)) == 2
-        and _bias(tensor, model) != tensor.shape[1:]
-        and (_bias(tensor, model)[0] == tensor.shape[0])
-    )
+    bias = _bias(tensor, model)
+    return len(bias) == 2 and bias != tensor.shape[1:] and bias[0] == tensor.shape[0]
 
 
 def _has_router(tensor: Stored, model: Model) -> bool:
@@ -137,39 +135,24 @@ OUTPUTS: list[tuple[Where, tuple[int, ...]]] = [
     (Where(r"(rel_attn\.[qkvr]|\.r_kernel)$", test=lambda t, m: len(t.shape) == 3), (1, 2)),  # XLNet, Funnel
     (Where(r"attn\._?W_[QKV]$", test=lambda t, m: len(t.shape) == 3), (0, 2)),  # TransformerLens
     (Where(r"attn\.W_O$|mlp\.W_(in|gate|out)$|\.W_U$"), (-1,)),
-    (
-        Where(
-            r"depthwise[^./]*([./]kernel|_kernel)?(:\d+)?$", test=lambda t, m: _kernel(4)(t, m) and "kernel" in t.name
-        ),
-        (2, 3),
-    ),
+    (Where(r"depthwise[^./]*[./_]kernel(:\d+)?$", test=_kernel(4)), (2, 3)),
     # torch stores a transposed convolution inputs first, and is read as it is stored; these give its eigenvalues.
     (Where(r"ConvTranspose_?\d*[./]kernel$"), (-2,)),
-    (
-        Where(
-            r"(^|[./])_?(query|key|value|q|k|v)(_proj|_dense)?[./]kernel(:\d+)?$",
-            test=lambda t, m: _kernel(3)(t, m) and len(_bias(t, m)) != 1,
-        ),
-        (1, 2),
-    ),
+    (Where(QKV_KERNEL, test=lambda t, m: _kernel(3)(t, m) and len(_bias(t, m)) != 1), (1, 2)),
     (Where(KERNEL, test=lambda t, m: _kernel(3)(t, m) and _bias(t, m) == t.shape[1:]), (1, 2)),
     (Where(KERNEL, test=_kernel()), (-1,)),
 ]
 
 QKV = r"(?i)(^|\.)(in_proj_weight|(c_attn|\w*qkv\w*|query_key_value|W_pack)(\.weight)?)$"
 GATE_UP = r"(^|\.)gate_up_proj(\.weight)?$"
+THIRDS: Split = 1, {"query": 1, "key": 1, "value": 1}
+KEY_THEN_VALUE: Split = 1, {"key": 1, "value": 1}
+GATE_THEN_UP: Split = 1, {"gate": 1, "up": 1}
+UNKNOWN: Split = 0, {}
 
 
 def _qkv(groups: int, queries: int, keys: int) -> Split:
     return groups, {"query": queries, "key": keys, "value": keys}
-
-
-def _unknown(tensor: Stored, model: Model) -> Split:
-    return 0, {}
-
-
-def _thirds(tensor: Stored, model: Model) -> Split:
-    return _qkv(1, 1, 1)
 
 
 def _grouped(tensor: Stored, model: Model) -> Split:
@@ -182,14 +165,6 @@ def _per_head(tensor: Stored, model: Model) -> Split:
 
 def _per_group(tensor: Stored, model: Model) -> Split:
     return _qkv(model.key_heads, model.heads // max(model.key_heads, 1), 1)
-
-
-def _one_key_or_per_head(tensor: Stored, model: Model) -> Split:
-    return _qkv(1, model.heads, 1) if model.config.get("multi_query", True) else _per_head(tensor, model)
-
-
-def _halves(first: str, second: str) -> Callable[[Stored, Model], Split]:
-    return lambda tensor, model: (1, {first: 1, second: 1})
 
 
 def _sides(ratio: int) -> Callable[[Stored, Model], object]:
@@ -207,11 +182,11 @@ def _gguf(architectures: str) -> str:
 
 
 # Do the outputs belong to several matrices, and how are they shared out?
-FUSED: list[tuple[Where, Callable[[Stored, Model], Split]]] = [
-    (Where(r"(^|\.)in_proj_weight$", test=_sides(3)), _thirds),
-    (Where(r"crossattention\.c_attn\.weight$", test=lambda t, m: m.is_gpt2), _halves("key", "value")),
-    (Where(r"visual\..*\.qkv\.weight$", "qwen2_vl qwen2_5_vl qwen3_vl qwen3_vl_moe", _sides(3)), _thirds),
-    (Where(QKV, "mpt modernbert baichuan nomic_bert gte jina_embeddings_v3", _sides(3)), _thirds),
+FUSED: list[tuple[Where, Split | Callable[[Stored, Model], Split]]] = [
+    (Where(r"(^|\.)in_proj_weight$", test=_sides(3)), THIRDS),
+    (Where(r"crossattention\.c_attn\.weight$", test=lambda t, m: m.is_gpt2), KEY_THEN_VALUE),
+    (Where(r"visual\..*\.qkv\.weight$", "qwen2_vl qwen2_5_vl qwen3_vl qwen3_vl_moe", _sides(3)), THIRDS),
+    (Where(QKV, "mpt modernbert baichuan nomic_bert gte jina_embeddings_v3", _sides(3)), THIRDS),
     (Where(QKV, "phi3 phi4_multimodal dbrx"), _grouped),
     (
         Where(QKV, _gguf("gpt2 gptneox bloom falcon phi2 phi3 mpt starcoder dbrx qwen chatglm nomic-bert modern-bert")),
@@ -221,49 +196,45 @@ FUSED: list[tuple[Where, Callable[[Stored, Model], Split]]] = [
     (Where(r"self\.in_proj\.weight$", "deberta"), _per_head),
     (Where(QKV, "internlm2"), _per_group),
     (Where(QKV, "falcon", lambda t, m: m.config.get("new_decoder_architecture")), _per_group),
-    (Where(QKV, "falcon gpt_bigcode", lambda t, m: "crossattention" not in t.name), _one_key_or_per_head),
-    (Where(QKV, "codegen"), lambda t, m: (4, {"query": 1, "value": 1, "key": 1})),
-    (Where(QKV, "qwen nanogpt", _sides(3)), _thirds),
+    (Where(r"crossattention", "gpt_bigcode"), UNKNOWN),
+    (Where(QKV, "falcon gpt_bigcode", lambda t, m: not m.config.get("multi_query", True)), _per_head),
+    (Where(QKV, "falcon gpt_bigcode"), lambda t, m: _qkv(1, m.heads, 1)),
+    (Where(QKV, "codegen"), (4, {"query": 1, "value": 1, "key": 1})),
+    (Where(QKV, "qwen nanogpt", _sides(3)), THIRDS),
     # Without settings, nanoGPT's has the name and the shape of a GPTBigCode's, which is interleaved.
-    (
-        Where(r"(^|\.)c_attn\.weight$", test=lambda t, m: _sides(3)(t, m) and (m.is_gpt2 or "module" in m.config)),
-        _thirds,
-    ),
-    (Where(r"self_attention\.kv_proj\.weight$", "jetmoe"), _halves("key", "value")),
+    (Where(r"\bc_attn\.weight$", test=lambda t, m: _sides(3)(t, m) and (m.is_gpt2 or "module" in m.config)), THIRDS),
+    (Where(r"self_attention\.kv_proj\.weight$", "jetmoe"), KEY_THEN_VALUE),
     (Where(GATE_UP, "gpt_oss"), lambda t, m: (t.shape[-1] // 2, {"gate": 1, "up": 1})),
-    # With such a bias they alternate in one model, and are halves in another.
-    (
-        Where(GATE_UP, test=lambda t, m: f"{t.name}_bias" in m.shapes and "openai_privacy_filter" not in m.types),
-        _unknown,
-    ),
-    (Where(rf"feed_forward_(in|out){GATE_UP}", "phi4_multimodal"), _halves("up", "gate")),
-    (Where(GATE_UP), _halves("gate", "up")),
-    (_twice_as_wide("input_linear", "output_linear"), _halves("gate", "up")),  # Granite, JetMoE
-    (_twice_as_wide("Wi", "Wo"), _halves("gate", "up")),  # ModernBERT
-    (_twice_as_wide("weights_in", "weights_out"), _halves("gate", "up")),  # DINOv2
-    (_twice_as_wide("dense_h_to_4h", "dense_4h_to_h", "chatglm"), _halves("gate", "up")),
-    (_twice_as_wide("w12", "w3"), _halves("gate", "up")),  # xFormers
-    (_twice_as_wide("w13", "w2"), _halves("gate", "up")),  # vLLM
-    (Where(r"experts\.fc1\.weight$", "aria aria_text"), _halves("gate", "up")),
-    (Where(r"ffn_up\.weight$", _gguf("phi3 chatglm glm4 modern-bert")), _halves("gate", "up")),
-    (Where(r"ffn_gate_up_exps\.weight$"), _halves("gate", "up")),
+    (Where(GATE_UP, "openai_privacy_filter"), GATE_THEN_UP),
+    (Where(GATE_UP, test=lambda t, m: f"{t.name}_bias" in m.shapes), UNKNOWN),  # it could be either of those two
+    (Where(rf"feed_forward_(in|out){GATE_UP}", "phi4_multimodal"), (1, {"up": 1, "gate": 1})),
+    (Where(GATE_UP), GATE_THEN_UP),
+    (_twice_as_wide("input_linear", "output_linear"), GATE_THEN_UP),  # Granite, JetMoE
+    (_twice_as_wide("Wi", "Wo"), GATE_THEN_UP),  # ModernBERT
+    (_twice_as_wide("weights_in", "weights_out"), GATE_THEN_UP),  # DINOv2
+    (_twice_as_wide("dense_h_to_4h", "dense_4h_to_h", "chatglm"), GATE_THEN_UP),
+    (_twice_as_wide("w12", "w3"), GATE_THEN_UP),  # xFormers
+    (_twice_as_wide("w13", "w2"), GATE_THEN_UP),  # vLLM
+    (Where(r"experts\.fc1\.weight$", "aria aria_text"), GATE_THEN_UP),
+    (Where(r"ffn_up\.weight$", _gguf("phi3 chatglm glm4 modern-bert")), GATE_THEN_UP),
+    (Where(r"ffn_gate_up_exps\.weight$"), GATE_THEN_UP),
 ]
 
 
 @dataclass(frozen=True)
-class Piece:
-    """One matrix of a tensor."""
-
-    suffix: str  # what it adds to the tensor's name
+class Matrix:
+    name: str
     shape: tuple[int, int]  # outputs × inputs
     read: Callable[[], np.ndarray]
+    tensor: str  # the weight that it is, or is cut from
     note: str = ""
+    parameters: tuple[str, ...] = ()  # for a module, the keys of its state dict that make it up
 
 
-def whole(tensor: Stored) -> Piece:
+def whole(tensor: Stored) -> Matrix:
     """The tensor as one matrix, outputs first."""
     shape = tensor.shape[0], math.prod(tensor.shape[1:])
-    return Piece("", shape, lambda: tensor.read(None).reshape(shape))
+    return Matrix(tensor.name, shape, lambda: tensor.read(None).reshape(shape), tensor.name)
 
 
 def is_settled(tensor: Stored, model: Model) -> bool:
@@ -286,7 +257,8 @@ def is_transposed(tensor: Stored, model: Model) -> bool:
 
 def _shares(tensor: Stored, model: Model, outputs: int) -> tuple[dict[str, Any], str]:
     """The rows of each matrix, by its suffix, and a note if they could not be told apart."""
-    groups, shares = _look_up(FUSED, tensor, model, _unknown)(tensor, model)
+    split = _look_up(FUSED, tensor, model, UNKNOWN)
+    groups, shares = split(tensor, model) if callable(split) else split
     if not groups or not all(shares.values()) or outputs % (groups * sum(shares.values())):
         fused = shares or re.search(QKV, tensor.name) or re.search(GATE_UP, tensor.name)
         return {"": slice(None)}, "several matrices in an unknown layout, kept whole" if fused else ""
@@ -295,7 +267,7 @@ def _shares(tensor: Stored, model: Model, outputs: int) -> tuple[dict[str, Any],
     return {f".{role}": part.ravel() for role, part in zip(shares, parts, strict=True)}, ""
 
 
-def cut(tensor: Stored, model: Model) -> list[Piece]:
+def cut(tensor: Stored, model: Model) -> list[Matrix]:
     """The matrices in a tensor that has at least two axes."""
     stacked = len(tensor.shape) == 3 and _look_up(STACKS, tensor, model, False)
     members: list[int | None] = [None]
@@ -313,7 +285,7 @@ def cut(tensor: Stored, model: Model) -> list[Piece]:
     flat = math.prod(shape[axis] for axis in outputs), math.prod(shape[axis] for axis in inputs)
     shares, note = _shares(tensor, model, flat[0])
 
-    def piece(member: int | None, suffix: str, rows: Any) -> Piece:
+    def piece(member: int | None, suffix: str, rows: Any) -> Matrix:
         def read() -> np.ndarray:
             values = tensor.read(member if stacked else None)
             if member is not None and not stacked:
@@ -321,6 +293,7 @@ def cut(tensor: Stored, model: Model) -> list[Piece]:
             return values.transpose(outputs + inputs).reshape(flat)[rows]
 
         size = flat[0] if isinstance(rows, slice) else len(rows)
-        return Piece(("" if member is None else f".{member}") + suffix, (size, flat[1]), read, note)
+        name = tensor.name if member is None else f"{tensor.name}.{member}"
+        return Matrix(name + suffix, (size, flat[1]), read, tensor.name, note, tensor.parameters)
 
     return [piece(member, suffix, rows) for member in members for suffix, rows in shares.items()]

@@ -13,23 +13,15 @@ import numpy as np
 from genmetrics.errors import InputError, joined, some
 from genmetrics.weights import adapters, counted, layouts, parts
 from genmetrics.weights.copies import one_model
+from genmetrics.weights.layouts import Matrix
 from genmetrics.weights.roles import roles_of
 from genmetrics.weights.sources import label, open_source
 from genmetrics.weights.tensors import GATHER, WRAPPERS, Checkpoint, Stored
 
 SMALLEST_SIDE = 10
 TOO_SMALL = f"its smaller side is under {SMALLEST_SIDE}"
+NEVER_FLAT = re.compile(r"\b(([qkvo]|gate|up|down)_proj|embed_tokens|lm_head)\.weight$")
 EMBEDDING_OR_HEAD = re.compile(rf"{counted.EMBEDDING.pattern}|(^|\.)(wpe|lm_head|output|head)\.weight$", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Matrix:
-    name: str
-    shape: tuple[int, int]  # outputs × inputs
-    read: Callable[[], np.ndarray]
-    tensor: str  # the weight that it is, or is cut from
-    note: str = ""
-    parameters: tuple[str, ...] = ()  # for a module, the keys of its state dict that make it up
 
 
 @dataclass(frozen=True)
@@ -90,12 +82,19 @@ def _not_finite(others: dict[str, Stored], buffers: set[str]) -> str:
     return f"NaN or infinity in {some(names)}, outside the matrices" if names else ""
 
 
+def _check_gathered(tensors: list[Stored]) -> None:
+    """DeepSpeed leaves a partitioned weight empty, and FSDP leaves it flat."""
+    for tensor in (tensor for tensor in tensors if tensor.kind not in counted.KINDS):
+        empty = not tensor.size and tensor.name.endswith(("weight", "kernel", "_proj"))
+        if empty or (len(tensor.shape) == 1 and tensor.is_float and NEVER_FLAT.search(tensor.name)):
+            raise InputError(f"{tensor.name} is empty or flat, as when a partitioned model is saved; {GATHER}.")
+
+
 def select(source: Checkpoint) -> Weights:
     """The one step from stored tensors to matrices."""
     checkpoint, is_update, rivals = _used_tensors(source)
     tensors = sorted(checkpoint.tensors, key=lambda tensor: natural_order(tensor.name))
-    if empty := [t.name for t in tensors if not t.size and t.kind not in counted.KINDS and t.name.endswith("weight")]:
-        raise InputError(f"{empty[0]} is empty, as when a partitioned model is saved without its values; {GATHER}.")
+    _check_gathered(tensors)
     model, doubts = _model_of(tensors, checkpoint), counted.unreadable(tensors)
     reasons, pieces = counted.reasons(tensors, model, doubts), {}
     for number, tensor in enumerate(tensors):
@@ -118,13 +117,11 @@ def select(source: Checkpoint) -> Weights:
             found.others[tensor.name] = tensor
         if reason or repeat:
             found.skipped.append((tensor.name, tensor.shape, repeat or reason))
-        for piece in pieces.get(tensor.name, ()) if reason != TOO_SMALL else ():
-            name = tensor.name + piece.suffix
-            if min(piece.shape) >= SMALLEST_SIDE:
-                matrix = Matrix(name, piece.shape, piece.read, tensor.name, piece.note, tensor.parameters)
+        for matrix in pieces.get(tensor.name, ()) if reason != TOO_SMALL else ():
+            if min(matrix.shape) >= SMALLEST_SIDE:
                 (found.spare if repeat or reason else found.matrices).append(matrix)
             elif not repeat:
-                found.skipped.append((name, piece.shape, TOO_SMALL))
+                found.skipped.append((matrix.name, matrix.shape, TOO_SMALL))
     buffers = {name for name, _, reason in found.skipped if reason in counted.NOT_PARAMETERS}
     update = "these are an adapter's updates, not a model's weights" if is_update else ""
     note = joined(checkpoint.note, update, _not_finite(found.others, buffers))
@@ -137,9 +134,8 @@ def _matches(name: str, patterns: Sequence[str]) -> bool:
 
 def _names(pattern: str, matrix: Matrix) -> bool:
     """Whether a pattern asks for this tensor by name, and not merely for all that lies around it."""
-    return fnmatchcase(matrix.name, pattern) and not fnmatchcase(
-        re.sub(r"[^./]*$", "?", matrix.tensor, count=1), pattern
-    )
+    neighbour = re.sub(r"[^./]*$", "?", matrix.tensor, count=1)
+    return fnmatchcase(matrix.name, pattern) and not fnmatchcase(neighbour, pattern)
 
 
 def check_readable(weights: Weights, called: str) -> None:

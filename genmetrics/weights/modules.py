@@ -49,7 +49,7 @@ def _take(tensors: dict[str, Stored], prefix: str) -> dict[str, Stored]:
 
 def copy_of(module: Any) -> Any:
     """torch will not copy a tensor that was computed from a parameter, such as a pruned weight or a tied factor."""
-    held = (value for one in module.modules() for value in (*vars(one).values(), *one._parameters.values()))
+    held = (tensor for one in module.modules() for _, tensor in leaves(vars(one)))
     return copy.deepcopy(module, {id(value): value.detach() for value in held if not getattr(value, "is_leaf", True)})
 
 

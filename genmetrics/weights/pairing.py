@@ -11,15 +11,8 @@ import numpy as np
 
 from genmetrics.errors import InputError, joined
 from genmetrics.weights.counted import IS_COPY
-from genmetrics.weights.matrices import (
-    Matrix,
-    Weights,
-    check_readable,
-    choose_matrices,
-    is_adapter,
-    merge_adapter,
-    select,
-)
+from genmetrics.weights.layouts import Matrix
+from genmetrics.weights.matrices import Weights, check_readable, choose_matrices, is_adapter, merge_adapter, select
 from genmetrics.weights.modules import naming
 from genmetrics.weights.roles import TOKEN_TABLE, block_of, roles_of, stack_of
 from genmetrics.weights.sources import label, open_source
@@ -28,6 +21,7 @@ from genmetrics.weights.tensors import Checkpoint
 Pair = tuple[Matrix, Matrix]
 SAMPLE_PAIRS, SAMPLE_COLUMNS = 8, 64
 NOT_ADAPTED = "not changed by the adapter"
+BY_NUMBER = "To pair blocks by their numbers all the same, name them with an include pattern."
 REORDERED = "its rows were compared in the other order that rotary attention is stored in"
 
 
@@ -68,16 +62,13 @@ def _renamed(before: Sequence[str], after: Sequence[str], roles: Mapping[str, st
 
     most = max(map(len, choices.values()), default=0)
     merits = {choice: merit(choice) for choice, pairs in choices.items() if len(pairs) == most}
-    best = sorted(
-        (choice for choice in merits if merits[choice] == max(merits.values())), key=lambda c: len("".join(c))
-    )
+    highest = max(merits.values(), default=None)
+    best = sorted((choice for choice in merits if merits[choice] == highest), key=lambda choice: len("".join(choice)))
     for rival in best[1:]:
         pairs, others = choices[best[0]], choices[rival]
         if pairs != others and (pairs.keys() & others.keys() or set(pairs.values()) & set(others.values())):
             one, other = next(sides for sides in zip(best[0], rival, strict=True) if sides[0] != sides[1])
-            raise InputError(
-                f"One model fits both {one}* and {other}* of the other; compare it with one of those alone."
-            )
+            raise InputError(f"One model fits both {one}* and {other}* of the other; include only one of those.")
     return choices[best[0]] if best else {}
 
 
@@ -115,9 +106,12 @@ def _sample(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(values[:, :SAMPLE_COLUMNS].astype(np.float64), posinf=0, neginf=0)
 
 
+def _alike(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.shape == other.shape and bool(np.vdot(one, other) > np.linalg.norm(one) * np.linalg.norm(other) / 2)
+
+
 def _are_alike(pair: Pair) -> bool:
-    one, other = (_sample(matrix.read()) for matrix in pair)
-    return bool(np.vdot(one, other) > np.linalg.norm(one) * np.linalg.norm(other) / 2)
+    return _alike(*(_sample(matrix.read()) for matrix in pair))
 
 
 def by_place(before: Sequence[Matrix], after: Sequence[Matrix], roles: Mapping[str, str]) -> list[Pair]:
@@ -204,10 +198,17 @@ def _check_depth(weights: Weights, paired: set[str], called: str) -> None:
     for matrix in weights.matrices:
         stack, block = stack_of(matrix.name), block_of(matrix.name)
         if (stack, block) not in blocks and stack and stack in {one for one, _ in blocks}:
-            raise InputError(
-                f"The two models differ in depth: only {called} has block {block} of {stack}, so a block's number does "
-                "not say which one it came from. To pair blocks by their numbers, name those with an include pattern."
-            )
+            raise InputError(f"The models differ in depth: only {called} has block {block} of {stack}. {BY_NUMBER}")
+
+
+def _check_order(pairs: Sequence[Pair]) -> None:
+    """One matrix of each block shows whether that block came from another."""
+    lasts = {(stack_of(new.name), block_of(new.name)): (old, new) for old, new in pairs if stack_of(new.name)}
+    samples = {pair: [_sample(matrix.read()[:SAMPLE_COLUMNS]) for matrix in pair] for pair in lasts.values()}
+    for (_, moved), (old, new) in samples.items():
+        origins = [origin.name for (origin, _), (other, _) in samples.items() if _alike(other, new)]
+        if origins and not _alike(old, new):
+            raise InputError(f"The blocks were renumbered: {moved.name} came from {origins[0]}. {BY_NUMBER}")
 
 
 def _adapted(adapter: Any, base: Any, include: Sequence[str], exclude: Sequence[str], progress: bool) -> list[Weights]:
@@ -242,6 +243,8 @@ def load_pairs(
     if not any(adapters):
         _check_depth(kept_old, firsts, label(before))
         _check_depth(kept_new, seconds, label(after))
+    if not include:
+        _check_order(pairs)
     return kept_old, kept_new, pairs + tied_after + [(first, second) for second, first in tied_before]
 
 

@@ -106,6 +106,7 @@ RECIPES: list[tuple[tuple[str, ...], Recipe]] = [
     (("{name}", "{layer}scale_{leaf}"), _scaled),
     (("{name}", "{layer}scale"), _scaled),
 ]
+SCALE = re.compile(r"(?<!norm\.)scal(e|ing)")
 FIRST_PART = re.compile(r"parametrizations\.(\w+)\.original\d*$|_(orig|v)$")
 
 
@@ -146,10 +147,8 @@ def assemble(stored: list[Stored], config: dict[str, Any]) -> list[Stored]:
                 f"{key} lacks its mask or its vectors u and v, which are buffers; save the whole state dict."
             )
     # Float8 with no scale anywhere is a plain cast.
-    scaled = {name for name, tensor in tensors.items() if tensor.dtype == "float32"}
-    bare = [t.name for t in tensors.values() if t.dtype.startswith("float8") and t.name.endswith("weight")]
-    if bare and (
-        config.get("quantization_config") or any(t.dtype.startswith("float8") and t.name in scaled for t in stored)
-    ):
+    narrow = [t.name for t in tensors.values() if t.dtype.startswith("float8") and len(t.shape) > 1]
+    bare = [name for name in narrow if not SCALE.search(name)]
+    if bare and (config.get("quantization_config") or any(SCALE.search(tensor.name) for tensor in stored)):
         raise InputError(f"{bare[0]} is float8, but its scales are missing or of an unknown kind; dequantise it first.")
     return list(tensors.values())

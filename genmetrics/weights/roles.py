@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 ROLES = ("embedding", "query", "key", "value", "attention_output", "gate", "up", "down", "head", "other")
-TOKEN_TABLE = re.compile(r"(embed_tokens|wte|shared|word_embeddings|embed_in|token_embd)\.weight$")
+TOKEN_TABLE = re.compile(r"\b(embed_tokens|wte|shared|(word_|tok_)?embeddings?|embed_in|token_embd)\.weight$")
 
 
 class Rule(NamedTuple):

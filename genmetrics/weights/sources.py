@@ -18,17 +18,18 @@ from genmetrics.weights.tensors import GATHER, Checkpoint, from_memory
 
 TRAINER_FILES = re.compile(r"optimi[sz]er|scheduler|scaler|rng_state|random_states|training_args|\.|.*_optim_states")
 UNREAD = (".h5", ".keras", ".msgpack", ".onnx", ".distcp")  # weights too, in formats that have no reader
-# How tensor-parallel processes name what they save; the group is the number of the process.
-RANK = re.compile(
-    r"(?:^consolidated\.|[mt]p_rank_|model-rank-|^rank(?=\d+\.safe)|-model_(?=\d+-model_st)|size_\d+_rank_)(\d+)"
-)
+# The group is the number of a process that saves its own slice. After a plain "rank" it may also be an adapter's rank.
+PROCESS = re.compile(r"(?:^consolidated\.|(?<![a-z])(?:rank|[tmp]p)[-_]?|model_part-|^model(?=\d+-mp)|\d-model_)(\d+)")
+LATER_PROCESS = re.compile(r"(^consolidated\.|[mt]p_rank_|model-rank-|world_size_\d+_rank_)0*[1-9]")
 
 
 def _check_whole(file: Path) -> None:
+    """A file or its folder is a slice if its name says so, or if those of the processes 0 and 1 lie beside it."""
     for path in (file, file.parent):
-        if rank := RANK.search(path.name):
-            second = path.with_name(f"{path.name[: rank.start(1)]}{1:0{len(rank[1])}d}{path.name[rank.end(1) :]}")
-            if int(rank[1]) or second.exists():
+        for match in PROCESS.finditer(path.name):
+            start, end = match.span(1)
+            firsts = [path.with_name(f"{path.name[:start]}{n:0{end - start}d}{path.name[end:]}") for n in (0, 1)]
+            if LATER_PROCESS.search(path.name) or all(map(Path.exists, firsts)):
                 raise InputError(f"{path} is one slice of a model that was saved in parallel; {GATHER}.")
 
 
@@ -44,30 +45,27 @@ def _indexed(index: Path) -> list[Path]:
     return [index.parent / name for name in hub.shards(index)]
 
 
+def _holds_weights(path: Path) -> bool:
+    return path.suffix.lower() in (*READERS, *UNREAD) and not path.is_dir() and not TRAINER_FILES.match(path.name)
+
+
 def weight_files(folder: Path) -> list[Path]:
     """Those in the folder itself, without a trainer's state."""
-    files = [path for path in sorted(folder.iterdir()) if path.suffix.lower() in (*READERS, *UNREAD)]
-    return [path for path in files if not path.is_dir() and not TRAINER_FILES.match(path.name)]
+    return sorted(filter(_holds_weights, folder.iterdir()))
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    """Those that hold weights."""
-    folders = [path for path in sorted(folder.iterdir()) if path.is_dir() and os.access(path, os.R_OK | os.X_OK)]
-    return [path for path in folders if not path.name.startswith(".") and weight_files(path)]
+    """Those that hold weights, at any depth."""
+    folders = [path for path in sorted(folder.iterdir()) if path.is_dir() and not path.name.startswith(".")]
+    return [path for path in folders if any(map(_holds_weights, path.rglob("*")))]
 
 
-def _no_model(folder: Path) -> InputError:
+def _why_no_model(folder: Path) -> str:
     if unread := weight_files(folder):
-        cause = (
-            f"{unread[0].name} is in a format that cannot be read; load it with its own library, and pass the module"
-        )
-    elif inner := _subfolders(folder):
-        cause = f"name one of its folders ({some(path.name for path in inner)}), or give a run's folder to `track`"
-    elif state := [path for path in folder.iterdir() if path.suffix.lower() in READERS]:
-        cause = f"{state[0].name} is a trainer's or an optimiser's state"
-    else:
-        cause = f"the known formats are {', '.join(READERS)}"
-    return InputError(f"{folder} holds no weights file: {cause}.")
+        return f"{unread[0].name} is in a format that cannot be read; load it with its own library, and pass the module"
+    if inner := _subfolders(folder):
+        return f"name one of its folders ({some(path.name for path in inner)}), or give a run's folder to `track`"
+    return f"the known formats are {', '.join(READERS)}, and a trainer's or an optimiser's state is no model"
 
 
 def _files_in(folder: Path) -> list[Path]:
@@ -81,20 +79,17 @@ def _files_in(folder: Path) -> list[Path]:
     files = [path for path in files if not AVERAGE.search(path.name)] or files
     files = [path for path in files if SHARD.fullmatch(path.name)] or files
     if not files:
-        raise _no_model(folder)
+        raise InputError(f"{folder} holds no weights file: {_why_no_model(folder)}.")
     if len({re.sub(r"\d+", "", path.name) for path in files}) > 1:
         raise InputError(f"{folder} holds several models ({some(path.name for path in files)}); name one file.")
     return list(dict.fromkeys(shard for path in files for shard in _all_shards(path)))
 
 
-def _read_json(path: Path) -> tuple[dict[str, Any], str]:
-    """Settings, and a note if they cannot be read. What depends on them then stays whole, or is an error."""
+def _read_json(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes())), ""
-    except FileNotFoundError:
-        return {}, ""
-    except (OSError, ValueError, TypeError):
-        return {}, f"{path.name} cannot be read and was not used"
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"The settings in {path} cannot be read; mend the file, or move it away.") from error
 
 
 def _read_file(file: Path) -> Checkpoint:
@@ -108,9 +103,8 @@ def _read_file(file: Path) -> Checkpoint:
         checkpoint = READERS[file.suffix.lower()](file)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror or error}.") from error
-    return replace(
-        checkpoint, tensors=[replace(t, storage=t.storage and (file, t.storage)) for t in checkpoint.tensors]
-    )
+    tensors = [replace(tensor, storage=tensor.storage and (file, tensor.storage)) for tensor in checkpoint.tensors]
+    return replace(checkpoint, tensors=tensors)
 
 
 def _open_path(path: Path, whole_folder: bool) -> Checkpoint:
@@ -129,15 +123,13 @@ def _open_path(path: Path, whole_folder: bool) -> Checkpoint:
         projections = [inner for inner in _subfolders(folder) if re.fullmatch(r"\d+_Dense", inner.name)]
         for inner in projections:  # a sentence encoder's
             tensors += [replace(t, name=f"{inner.name}.{t.name}") for t in _open_path(inner, True).tensors]
-        # A repository's copy of the same weights in torch's format is not worth a note.
-        others = [p.name for p in weight_files(folder) if p not in files and not p.name.startswith("pytorch_model")]
+        others = [path.name for path in weight_files(folder) if path not in files]
         if others := others + [f"{inner.name}/" for inner in _subfolders(folder) if inner not in projections]:
             notes.append(f"measured {some([file.name for file in files], 1)}, not {some(others)}")
     if files[0].suffix.lower() == ".gguf":  # it has its own settings, and its own order of rows
         return replace(parts[0], tensors=tensors, note=joined(*notes))
-    config, trouble = _read_json(folder / "config.json")
-    adapter, adapter_trouble = _read_json(folder / "adapter_config.json")
-    return Checkpoint(tensors, config or parts[0].config, joined(*notes, trouble, adapter_trouble), adapter)
+    config, adapter = (_read_json(folder / name) for name in hub.SETTINGS)
+    return Checkpoint(tensors, config or parts[0].config, joined(*notes), adapter)
 
 
 def open_source(source: Any, progress: bool = False) -> Checkpoint:

@@ -83,15 +83,11 @@ def leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 def describe(name: str, tensor: Any, **fields: Any) -> Stored:
     storage: Hashable = None
     if isinstance(tensor, np.ndarray):
-        dtype, storage = (
-            tensor.dtype.name,
-            (tensor.ctypes.data, *sorted(zip(tensor.shape, tensor.strides, strict=True))),
-        )
+        dtype = tensor.dtype.name
+        storage = (tensor.ctypes.data, *sorted(zip(tensor.shape, tensor.strides, strict=True)))
     else:
-        if sys.modules["torch"].nn.parameter.is_lazy(tensor):
-            raise InputError(f"{name} belongs to a lazy layer and has no values yet; run the model once first.")
-        if tensor.is_meta:
-            raise InputError(f"{name} is on torch's meta device and has no values; load the weights first.")
+        if sys.modules["torch"].nn.parameter.is_lazy(tensor) or tensor.is_meta:
+            raise InputError(f"{name} has no values: it is lazy or on the meta device; load or run the model first.")
         if hasattr(tensor, "full_tensor"):
             raise InputError(f"{name} is spread over several processes; gather the model's full state dict first.")
         dtype = str(tensor.dtype).removeprefix("torch.")

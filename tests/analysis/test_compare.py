@@ -210,3 +210,60 @@ def test_memory_follows_the_largest_matrix_and_nothing_is_printed(rng, tmp_path,
             peaks.append(tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
     assert peaks[2] < 1.5 * peaks[1] and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "mamba"])
+def test_a_head_that_a_folder_leaves_out_is_its_embedding(kind, tmp_path):
+    tied, free = (build("AutoModelForCausalLM", kind, tie_word_embeddings=tie) for tie in (True, False))
+    free.load_state_dict(tied.state_dict())
+    free.lm_head.weight.data *= 2
+    tied.save_pretrained(tmp_path / "tied")
+    free.save_pretrained(tmp_path / "free")
+    for sides, change in ((("tied", "free"), 1), (("free", "tied"), 0.5)):
+        result = compare(*(tmp_path / side for side in sides), metrics="stable_rank")
+        moved = result.layers.query("change > 0").set_index("layer")["change"]
+        assert moved.to_dict() == pytest.approx({"lm_head.weight": change}) and result.unpaired.empty
+    distance = analyze(tmp_path / "free", init=tmp_path / "tied", metrics="fro_dist").summary["fro_dist"]
+    assert distance == pytest.approx(tied.lm_head.weight.square().sum().item())
+
+
+@pytest.mark.parametrize("head", ["classifier.weight", "score.weight", "head.3.weight"])
+def test_a_small_head_that_was_replaced_is_named(rng, head):
+    body, old = {"fc.weight": rng.normal(size=(16, 16))}, {head: rng.normal(size=(2, 16))}
+    wider = compare(body | old, body | {head: rng.normal(size=(3, 16))})
+    assert list(wider.unpaired["note"]) == ["it is 3 × 16 after", "it is 2 × 16 before"]
+    assert compare(body | old, body | {head: -old[head]}).others.values.tolist() == [[head, 2]]
+    assert compare(body, body | old).unpaired.values.tolist() == [[head, "after", 2, 16, "only after"]]
+
+
+def stacked(blocks, order, first=0):
+    return {f"h.{n}.{name}.weight": w.copy() for n, old in enumerate(order, first) for name, w in blocks[old].items()}
+
+
+@pytest.fixture
+def blocks(rng):
+    return [{name: rng.normal(size=(16, 16)) for name in ("attn.q", "mlp.up")} for _ in range(5)]
+
+
+@pytest.mark.parametrize(
+    ("order", "first", "cause"),
+    [
+        ([0, 2, 3], 0, "differ in depth"),
+        ([0, 1, 2, 1, 2, 3], 0, "differ in depth"),
+        ([0, 1, 2, 3], 1, "differ in depth"),
+        ([0, 2, 1, 3], 0, r"renumbered: h\.1\.\S+ came from h\.2\."),
+        ([0, 1, 1, 2], 0, r"renumbered: h\.2\.\S+ came from h\.1\."),
+    ],
+)
+def test_blocks_are_not_paired_by_a_number_that_has_changed(rng, blocks, order, first, cause):
+    before = stacked(blocks, range(4))
+    after = {name: w + 0.1 * rng.normal(size=w.shape) for name, w in stacked(blocks, order, first).items()}
+    for sides in ((before, after), (after, before))[: 2 if "depth" in cause else 1]:
+        with pytest.raises(InputError, match=cause):
+            compare(*sides)
+    assert list(compare(before, after, include="h.[12].*").layers["block"]) == [1, 1, 2, 2]
+
+
+def test_a_block_that_was_drawn_afresh_is_a_change_and_no_renumbering(blocks):
+    change = compare(stacked(blocks, [0, 1, 2]), stacked(blocks, [0, 4, 2])).layers["change"]
+    assert list(change) == pytest.approx([0, 0, 2**0.5, 2**0.5, 0, 0], rel=0.2)

@@ -1,3 +1,4 @@
+import json
 import runpy
 from pathlib import Path
 
@@ -167,3 +168,50 @@ def test_published_kendall_values(outside):
     both = expected.merge(found, on=["dataset", "series", "metric", "n"])
     assert len(both) == len(expected) > 40
     assert list(both["correlation"]) == pytest.approx(list(both["published"]), abs=0.0051)
+
+
+def test_a_column_of_unknown_direction_keeps_its_sign_until_it_is_given_one(log, cli, tmp_path):
+    table = log[["run", "epoch", "val_loss"]].assign(mine=-log["val_loss"], rand_distance=-log["val_loss"])
+
+    def row(name, **options):
+        found = correlate(table, "val_loss", **options).set_index("metric").loc[name]
+        return round(found["correlation"], 9), found["direction"], bool(np.isnan(found["regret"]))
+
+    assert row("mine") == (1, "unknown", True)
+    assert row("mine", higher="mine") == (1, "higher is better", False)
+    assert (
+        row("mine", lower="Mine") == row("rand_distance", lower="mine,rand_distance") == (-1, "lower is better", False)
+    )
+    table.to_csv(tmp_path / "t.csv", index=False)
+    flags = ("--lower", "mine", "--higher", "rand_distance", "--metrics", "mine,rand_distance", "--format", "json")
+    printed = json.loads(cli("correlate", tmp_path / "t.csv", "--quality", "val_loss", *flags)[1])
+    assert {one["metric"]: one["correlation"] for one in printed} == pytest.approx({"mine": -1, "rand_distance": 1})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"higher": "pl_alpha", "lower": "pl_alpha"}, "both when higher and when lower"),
+        ({"higher": "acc", "lower_is_better": True}, "both when higher and when lower"),
+        ({"higher": "pl_alfa"}, "did you mean 'pl_alpha'"),
+        ({"lower_is_better": "false"}, "True, False or None"),
+    ],
+)
+def test_directions_that_cannot_be_meant(options, message):
+    with pytest.raises(InputError, match=message):
+        correlate(TABLE, "acc", **options)
+
+
+@pytest.mark.parametrize(
+    "clock", ["steps", "train_steps", "Global Step", "num_updates", "iter", "epochs", "tokens", "t"]
+)
+def test_the_rows_of_a_log_are_no_runs_whatever_its_clock_is_called(log, clock):
+    table = log[:30].drop(columns="run").rename(columns={"epoch": clock})
+    for unnamed in (table, table.assign(model=[f"run/checkpoint-{row}" for row in range(30)])):
+        found = correlate(unnamed, "val_loss", metrics="pl_alpha").iloc[0]
+        assert np.isnan(found["low"]) and (pd.isna(found["runs"]) or found["runs"] == 3)
+
+
+def test_named_models_that_trained_for_different_times_are_runs():
+    found = correlate(TABLE.assign(model=list("abcdef"), steps=[500, 200, 900, 400, 300, 800]), "acc").iloc[0]
+    assert found["runs"] == 6 and not found["note"]

@@ -78,8 +78,7 @@ def with_notes(path):
         ("t.xlsx", TABLE.to_excel),
         ("notes.xlsx", with_notes),
         ("columns.json", TABLE.to_json),
-        ("split.json", lambda path: TABLE.to_json(path, orient="split")),
-        ("index.json", lambda path: INDEXED.to_json(path, orient="index")),
+        ("wrapped.json", lambda path: path.write_text(json.dumps({"metrics": TABLE.to_dict("records")}))),
         ("records.json", lambda path: TABLE.to_json(path, orient="records", indent=1)),
         (
             "nested.jsonl",
@@ -90,6 +89,13 @@ def with_notes(path):
 def test_other_formats(tmp_path, name, save):
     save(tmp_path / name)
     assert_same(correlate(tmp_path / name, "accuracy"), correlate(TABLE, "accuracy"))
+
+
+@pytest.mark.parametrize("orient", ["split", "index", "table", "values"])
+def test_json_that_is_neither_records_nor_columns_is_refused(tmp_path, orient):
+    INDEXED.to_json(tmp_path / "t.json", orient=orient)
+    with pytest.raises(InputError):
+        correlate(tmp_path / "t.json", "accuracy")
 
 
 def test_frames_of_other_types():
@@ -266,3 +272,58 @@ def test_a_trainers_state(tmp_path, log):
 def test_a_model_does_not_borrow_anothers_value():
     table = TABLE.assign(step=1000, pl_alpha=[np.nan] * 4 + [1, 2], accuracy=[1, 2, 3, 4, np.nan, np.nan])
     assert correlate(table, "accuracy", metrics="pl_alpha")["n"][0] == 0
+
+
+@pytest.mark.parametrize("ending", ["", ","])
+@pytest.mark.parametrize("short", ["b,1.5,900,0.78", "b,2.75,1.5,900", "0.78"])
+def test_a_row_with_a_cell_missing_is_never_shifted(ranked, short, ending):
+    header, *rows = CLEAN.replace("b,2.75,1.5,900,0.78", short).splitlines()
+    with pytest.raises(InputError, match=r"Line 3 .* fewer cells"):
+        ranked("\n".join([header, *(row + ending for row in rows)]))
+
+
+def search(state, finished, unfinished):
+    """The clean table, and two trials that would spoil its correlations."""
+    spoilers = TABLE[:2].assign(model=["g", "h"], accuracy=[0.99, 0.01], **{state: unfinished})
+    return pd.concat([TABLE.assign(**{state: finished}), spoilers], ignore_index=True)
+
+
+def optuna(table):
+    prefixes = {name: f"user_attrs_{name}" for name in table if name not in ("state", "accuracy", "size")}
+    return table.rename(columns=prefixes | {"size": "params_size"}).rename_axis("number").reset_index()
+
+
+EPOCHS = [9, 7, 9, 8, 9, 9, 2, 1]
+SEARCHES = {
+    "Optuna": optuna(search("state", "COMPLETE", ["PRUNED", "FAIL"])),
+    "Optuna's enumeration": optuna(search("state", "TrialState.COMPLETE", "TrialState.PRUNED")),
+    "Optuna with epochs": optuna(search("state", "COMPLETE", "PRUNED").assign(epoch=EPOCHS)).drop(
+        columns="user_attrs_model"
+    ),
+    "W&B": search("State", "finished", ["crashed", "running"]).rename(columns={"model": "Name"}).assign(_step=EPOCHS),
+    "MLflow": search("status", "FINISHED", ["KILLED", "SCHEDULED"]).rename(columns={"model": "run_id"}),
+    "own words": search("status", "ok", "diverged"),
+}
+
+
+@pytest.mark.parametrize("tool", SEARCHES)
+def test_unfinished_trials_are_left_out_and_counted(ranked, tool):
+    found = ranked(SEARCHES[tool].to_csv(), metrics="pl_alpha").iloc[0]
+    assert found["correlation"] == pytest.approx(-TABLE["pl_alpha"].corr(TABLE["accuracy"], method="spearman"))
+    assert found["runs"] == 6 and "left out 2 unfinished" in found["note"]
+
+
+def test_a_log_keeps_the_rows_of_a_run_that_crashed(log):
+    table = log.assign(state=np.where(log["run"] == "a", "crashed", "finished"))
+    assert_same(correlate(table, "val_loss"), correlate(log, "val_loss"))
+
+
+def test_trials_without_a_state_that_stopped_early_are_noted():
+    table = TABLE.rename(columns={"model": "trial_id"}).assign(training_iteration=[16, 1, 4, 16, 1, 4])
+    assert "stopped early: training_iteration is 1 to 16" in correlate(table, "accuracy")["note"][0]
+
+
+def test_wandbs_runs_with_their_summary_and_settings_in_one_cell_each(ranked):
+    summaries = TABLE[["pl_alpha", "e_tpl_beta", "accuracy"]].assign(_runtime=range(6)).to_dict("records")
+    runs = pd.DataFrame({"summary": summaries, "config": TABLE[["size"]].to_dict("records"), "name": TABLE["model"]})
+    assert_same(ranked(runs.to_csv()), correlate(TABLE, "accuracy"))

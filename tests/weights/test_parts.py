@@ -208,7 +208,8 @@ def test_packed_weights_are_a_named_skip_and_an_error_if_they_are_most_of_the_mo
     weights = load_weights(layer | {"layers.1.fc.weight": torch.randn(64, 32)})
     assert [matrix.name for matrix in weights.matrices] == ["layers.1.fc.weight"]
     assert {name for name, _, reason in weights.skipped if "quantised" in reason} == set(layer)
-    assert weights.coverage == pytest.approx(2 / 3)
+    if form != "bitsandbytes, in floats":  # nothing says how many values each float holds
+        assert weights.coverage == pytest.approx(2 / 3)
 
     model = layer | {"embed_tokens.weight": torch.randn(500, 32), "lm_head.weight": torch.randn(500, 32)}
     with pytest.raises(InputError, match=r"layers.0.fc.*quantised"):

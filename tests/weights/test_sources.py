@@ -110,7 +110,7 @@ def test_code_in_a_file_is_never_run(model, tmp_path):
         with pytest.raises(InputError, match=r"needs code.*state_dict"):
             analyze(saved(torch.save, content, tmp_path / "m.pt"))
     np.save(tmp_path / "m.npy", np.array([payload]))
-    with pytest.raises(InputError, match="more than plain arrays"):
+    with pytest.raises(InputError, match=r"needs code.*savez"):
         analyze(tmp_path / "m.npy")
     assert not (tmp_path / "ran").exists()
 
@@ -169,7 +169,7 @@ WRITERS = {
     ("content", "cause"),
     [
         (b"", "is empty"),
-        (b"\n<!DOCTYPE html><html>Please log in</html>", "is a web page"),
+        (b"\n<!DOCTYPE html><html>Please log in</html>", "is not a"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS pointer"),
         (b"epoch,loss\n1,0.5\n", "is not a"),
     ],
@@ -198,10 +198,10 @@ def test_pickle_protocols(model, tmp_path, zipped):
         path.write_bytes(path.read_bytes()[:-3000])
         with pytest.raises(InputError, match="cut off"):
             analyze(path)
-        with pytest.raises(InputError, match="protocol 4"):
+        with pytest.raises(InputError, match="default pickle protocol"):
             analyze(saved(torch.save, model.state_dict(), path, pickle_protocol=4, **options))
         path.write_bytes(pickle.dumps({"weight": [1.0]}, protocol=2))
-        with pytest.raises(InputError, match="plain pickle"):
+        with pytest.raises(InputError, match="not a checkpoint that torch"):
             analyze(path)
 
 

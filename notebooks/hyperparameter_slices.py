@@ -21,7 +21,6 @@ import pandas as pd
 
 import genmetrics
 from genmetrics import book, claims, plots, stats
-from genmetrics.stats.situations import across
 
 study = book.start("hyperparameter_slices", output, study)
 runs = genmetrics.load_study(study or "main", extra)
@@ -74,7 +73,7 @@ book.evidence(*([runs] if study else [runs, repeats]))
 # %% tags=["remove-input"]
 # Settings with no section below, such as those of your own runs, get a figure each.
 for place, setting in enumerate(name for name in settings if name not in sliced):
-    found = across(setting, final, competitors, target, setting).found
+    found = stats.across(final, competitors, target, setting)
     lost = stats.regret(final, [*competitors, setting], target, among=setting)
     found, lost = (one.rename(columns={setting: "guess"}) for one in (found, lost))
     shown = {"rank correlation": found.dropna(axis=1, how="all"), "quality lost": lost}

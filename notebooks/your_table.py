@@ -197,7 +197,7 @@ for setting in settings:
     rises = pooled["high"].lt(0) & within["low"].gt(0)
     sides[setting] = within["value"]
     test = {"pooled": pooled["correlation"], "within": within["value"]}
-    if within["low"].notna().any():
+    if (within["low"].notna() & pooled["low"].notna()).any():
         tests.append(
             pd.DataFrame({"grouped_by": setting, **test, "paradox": falls | rises})
         )

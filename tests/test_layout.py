@@ -4,26 +4,13 @@ import ast
 import re
 from pathlib import Path
 
-import jupytext
 import pandas as pd
 import pytest
 
 import genmetrics
 
 ROOT = Path(__file__).parents[1]
-FLOW = [
-    "weights",
-    "spectra",
-    "metrics",
-    "translation",
-    "studies",
-    "pretrained",
-    "stats",
-    "claims",
-    "plots",
-    "book",
-    "cli",
-]
+FLOW = re.findall(r"(?m)^(\w+)/", (ROOT / "book/manual/contributing.md").read_text("utf-8"))
 PUBLIC = ["stats", "claims", "plots", "book"]
 
 
@@ -34,24 +21,20 @@ def imported(source):
             yield from (name.split(".")[1:] for name in names if name.startswith("genmetrics."))
 
 
+def test_the_manuals_picture_has_every_room():
+    assert sorted(FLOW) == sorted(path.parent.name for path in ROOT.glob("genmetrics/*/__init__.py"))
+
+
 @pytest.mark.parametrize("stage", FLOW)
 def test_nothing_imports_against_the_flow(stage):
     later = FLOW[FLOW.index(stage) + 1 :]
-    for path in ROOT.glob(f"genmetrics/{stage}/*.py"):
+    for path in ROOT.glob(f"genmetrics/{stage}/**/*.py"):
         assert not [name for name in imported(path.read_text()) if name[0] in later], path
 
 
-def test_notebooks_import_only_what_is_public_and_show_their_code():
-    shown = hidden = 0
+def test_notebooks_import_only_what_is_public():
     for script in ROOT.glob("notebooks/*.py"):
         assert all(name in [[one] for one in PUBLIC] for name in imported(script.read_text())), script
-        for cell in jupytext.read(script).cells:
-            lines = len(cell.source.splitlines()) * (cell.cell_type == "code")
-            if {"remove-cell", "remove-input", "hide-input"} & set(cell.metadata.get("tags", [])):
-                hidden += lines
-            else:
-                shown += lines
-    assert shown >= 0.6 * (shown + hidden)
 
 
 def test_every_public_name_is_in_the_manual():

@@ -87,5 +87,5 @@ def of_models(results: Mapping[str, Analysis], most: int = 3) -> Iterator[Findin
         for finding in _of_model(result, most):
             owners.setdefault(finding, []).append(name)
     for (lead, text), names in owners.items():
-        whose = "every model" if len(names) == len(results) else " and ".join(names)
+        whose = "every model" if len(names) == len(results) else ", ".join(names)
         yield f"{lead}:" if len(results) == 1 else f"{lead}, in {whose}:", text

@@ -43,7 +43,7 @@ def _of_translation(evidence: Evidence, names: list[str], target: str) -> Iterat
         ("initial scale", changed, "init_scale", SEEDS),
         ("optimiser", changed, "optimizer", SEEDS),
     ]:
-        yield across(name, runs, names, target, setting, clusters)
+        yield Situation(name, across(runs, names, target, setting), setting, clusters)
     if not evidence.study and evidence.is_complete("search"):
         yield over_all("random search", evidence.search, [*names, *PREDICTORS], target, "samples")
     models = with_baseline(load_pretrained(evidence.survey, evidence.extra))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from genmetrics.errors import InputError
+from genmetrics.errors import InputError, some
 from genmetrics.metrics.declaration import AbsentError, Metric
 from genmetrics.metrics.layer import DETAILS, INIT_NOT_FINITE, NOT_FINITE, Layer
 
@@ -88,4 +88,4 @@ def join_notes(notes: dict[str, str]) -> str:
     grouped: dict[str, list[str]] = {}
     for name, note in notes.items():
         grouped.setdefault(note, []).append(name)
-    return "; ".join(f"{', '.join(names)}: {note}" for note, names in grouped.items())
+    return "; ".join(f"{some(names)}: {note}" for note, names in grouped.items())

@@ -64,8 +64,9 @@ def level(value: Any) -> str:
 
 
 def family_of(name: str) -> str:
-    metric = lookup(name)
-    return metric.family if metric else "baseline" if name == "guess" or name.endswith("_loss") else "yours"
+    if metric := lookup(name):
+        return metric.family
+    return "baseline" if name == "guess" or str(name).endswith("_loss") else "yours"
 
 
 def colour_of(name: str) -> str:

@@ -7,11 +7,13 @@ from genmetrics.stats.results import read_results
 from genmetrics.stats.selection import granulated_kendall, regret, seed_agreement, sign_errors
 from genmetrics.stats.series import in_series
 from genmetrics.stats.signed import correlations, oriented, pooled, residuals
+from genmetrics.stats.situations import across
 from genmetrics.stats.slices import between_twins, final_values, in_slices, in_time, others, trained
 from genmetrics.stats.trends import optima, simpson_test
 
 __all__ = [
     "Estimate",
+    "across",
     "around_peak",
     "at_equal_steps",
     "between_twins",

@@ -49,7 +49,6 @@ def in_steps(name: str, runs: pd.DataFrame, names: list[str], target: str, clust
 
 
 def in_pairs(final: pd.DataFrame, names: list[str], target: str, setting: str) -> pd.DataFrame:
-    """Two runs have no rank correlation but its sign: 1 where a metric prefers the better one, and −1 where not."""
     final = same_epochs(final, names)
     scores = final.assign(
         **oriented(final, [name for name in names if name != setting]), _quality=goodness(final, target)
@@ -59,13 +58,15 @@ def in_pairs(final: pd.DataFrame, names: list[str], target: str, setting: str) -
     return signs.mul(signs.pop("_quality"), axis=0).dropna(how="all")
 
 
-def across(
-    name: str, final: pd.DataFrame, names: list[str], target: str, setting: str, clusters: Sequence[str] = ()
-) -> Situation:
+def across(final: pd.DataFrame, metrics: Sequence[str], target: str, setting: str) -> pd.DataFrame:
+    """As `in_slices`, with a column for the guess that more of the setting is better; names go by the alphabet.
+
+    Where the setting has two values, a metric scores 1 for preferring the better run and −1 if it does not.
+    """
     if final[setting].nunique() <= 2:
-        return Situation(name, in_pairs(final, names, target, setting), setting, clusters)
-    levels = final.assign(**{setting: final[setting].rank(method="dense")})  # names go by the alphabet
-    return Situation(name, in_slices(levels, [*names, setting], target, setting), setting, clusters)
+        return in_pairs(final, list(metrics), target, setting)
+    levels = final.assign(**{setting: final[setting].rank(method="dense")})
+    return in_slices(levels, [*metrics, setting], target, setting)
 
 
 def over_all(name: str, final: pd.DataFrame, names: list[str], target: str, guess: str) -> Situation:
@@ -83,7 +84,7 @@ def of_any_table(runs: pd.DataFrame, names: list[str], target: str) -> Iterator[
     final = final_values(runs[runs[target].notna()])
     for setting in settings_of(runs):
         if final[setting].nunique() > 1:
-            yield across(setting, final, names, target, setting)
+            yield Situation(setting, across(final, names, target, setting), setting)
     yield over_all("all runs", final, names, target, clock_of(runs))
 
 

@@ -100,6 +100,51 @@ def llama(folder, blocks):
     return {"parameters": sum(rows * columns for shapes in shards for rows, columns in shapes.values())}
 
 
+def checkpoints(folder, count):
+    """A base and a run from it, of two blocks at width 256, with the Trainer's names and log."""
+    from safetensors.numpy import save_file
+
+    rng, shapes = np.random.default_rng(0), {"mlp.up_proj": (1024, 256), "mlp.down_proj": (256, 1024)}
+    shapes |= {f"self_attn.{name}_proj": (256, 256) for name in "qkvo"}
+    weights = {
+        f"layers.{n}.{name}.weight": np.zeros(shape, np.float32) for n in (0, 1) for name, shape in shapes.items()
+    }
+    for step in range(int(count) + 1):
+        weights = {name: w + rng.standard_t(4, w.shape).astype(np.float32) for name, w in weights.items()}
+        (path := Path(folder, f"run/checkpoint-{step}" if step else "base")).mkdir(parents=True)
+        save_file(weights, path / "model.safetensors")
+        log = [{"step": done, "eval_loss": 1 / done} for done in range(1, step + 1)]
+        (path / "trainer_state.json").write_text(json.dumps({"log_history": log}))
+
+
+def tracking(folder, how):
+    from genmetrics import analyze, track
+
+    def each():
+        for path in Path(folder, "run").iterdir():
+            analyze(path, init=f"{folder}/base")
+
+    def together():
+        track(f"{folder}/run", f"{folder}/out", base=f"{folder}/base")
+
+    return {"seconds": seconds(together if how == "track" else each, 1), "gb": peak_gb()}
+
+
+def write_log(path):
+    """A thousand runs of a thousand steps."""
+    import pandas as pd
+
+    names = ["val_loss", "pl_alpha", "stable_rank", "log_norm", "mp_softrank", "exp_lambda", "entropy", "hill_alpha"]
+    table = pd.DataFrame(np.random.default_rng(0).random((10**6, 8)), columns=names)
+    table.assign(run=table.index // 1000, step=table.index % 1000).to_csv(path, index=False, float_format="%.6g")
+
+
+def correlate(path):
+    from genmetrics import correlate
+
+    return {"seconds": seconds(lambda: correlate(path, "val_loss"), 1), "gb": peak_gb()}
+
+
 def weightwatcher(folder, everything=""):
     import transformers
     import weightwatcher

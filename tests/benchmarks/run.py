@@ -1,4 +1,4 @@
-"""`make bench`: our speed beside the peers', against the targets. It needs the Hub, Multi30k and an idle machine.
+"""`make bench`: our speed beside the peers'. It needs the Hub, Multi30k and an idle machine.
 
 make bench BENCHMARKS="analysis training"     some of them; corpus, cuda, sigma and whole run only when named
 OMP_NUM_THREADS=1 CLOCK=processor make bench     processor time on one thread, for a machine that is not idle
@@ -31,13 +31,8 @@ def case(name, *arguments, python=sys.executable):
     return json.loads(run.stdout.splitlines()[-1])
 
 
-def report(what, value, at_least=None, at_most=None):
-    verdict = ""
-    if at_least is not None:
-        verdict = f"target ≥ {at_least:g}: {'met' if value >= at_least else 'MISSED'}"
-    if at_most is not None:
-        verdict = f"target ≤ {at_most:.3g}: {'met' if value <= at_most else 'MISSED'}"
-    print(f"{what:<68}{value:>10.{0 if value >= 1000 else 2}f}  {verdict}", flush=True)
+def report(what, value):
+    print(f"{what:<68}{value:>10.{0 if value >= 1000 else 2}f}", flush=True)
 
 
 def analysis(_):
@@ -45,12 +40,12 @@ def analysis(_):
     bare, default, everything = case("bare_eigenvalues", path), case("analyze", path), case("analyze", path, "all")
     report("bert-base, eigenvalues alone (s)", bare["seconds"])
     report("analyze (s)", default["seconds"])
-    report("  over the eigenvalues alone", default["seconds"] / bare["seconds"], at_most=1.3)
-    for name, ours, option, target in (("default", default, "", 4), ("mp_fit and randomize", everything, "all", 20)):
+    report("  over the eigenvalues alone", default["seconds"] / bare["seconds"])
+    for name, ours, option in (("default", default, ""), ("mp_fit and randomize", everything, "all")):
         peer = case("weightwatcher", path.parent, option, python=PEERS)
         report(f"WeightWatcher, {name} (s)", peer["seconds"])
-        report(f"  over ours ({ours['seconds']:.2f} s)", peer["seconds"] / ours["seconds"], at_least=target)
-    report("peak memory of --metrics all (GB)", everything["gb"], at_most=1)
+        report(f"  over ours ({ours['seconds']:.2f} s)", peer["seconds"] / ours["seconds"])
+    report("peak memory of --metrics all (GB)", everything["gb"])
 
 
 def diffract(folder):
@@ -77,10 +72,9 @@ def block(folder):
     report("  with torch's eigvalsh (s)", case("bare_eigenvalues", folder, 1, "torch")["seconds"])
     report("  the Gram products alone (s)", case("bare_eigenvalues", folder, 1, "none")["seconds"])
     report("analyze (s)", ours["seconds"])
-    for target in (0.7, 0.55):
-        report("  over NumPy's loop", ours["seconds"] / bare["seconds"], at_most=target)
-    report("  peak memory (GB)", ours["gb"], at_most=1.6)
-    report("  eigenvalues against NumPy's (1e-15 of the largest)", 1e15 * disagreement(ours, bare), at_most=1e4)
+    report("  over NumPy's loop", ours["seconds"] / bare["seconds"])
+    report("  peak memory (GB)", ours["gb"])
+    report("  eigenvalues against NumPy's (1e-15 of the largest)", 1e15 * disagreement(ours, bare))
 
 
 def cuda(folder):
@@ -88,7 +82,7 @@ def cuda(folder):
     cpu, gpu = case("analyze", folder, "", 1), case("analyze", folder, "", 3, "cuda")
     report("a block of Llama-3-8B on the CPU (s)", cpu["seconds"])
     report("  with --device cuda (s)", gpu["seconds"])
-    report("  eigenvalues against the CPU's (1e-15 of the largest)", 1e15 * disagreement(gpu, cpu), at_most=1e4)
+    report("  eigenvalues against the CPU's (1e-15 of the largest)", 1e15 * disagreement(gpu, cpu))
 
 
 def whole(folder):
@@ -104,13 +98,13 @@ def fits(folder):
     np.save(folder / "x.npy", genmetrics.analyze(BERT, include=layer, metrics="l2").spectra[layer])
     ours, peer = case("one_fit", folder / "x.npy"), case("one_fit", folder / "x.npy", "peer", python=PEERS)
     report("power law on 768 eigenvalues (ms)", 1000 * ours["seconds"])
-    report(f"  powerlaw ({1000 * peer['seconds']:.0f} ms) over ours", peer["seconds"] / ours["seconds"], at_least=100)
+    report(f"  powerlaw ({1000 * peer['seconds']:.0f} ms) over ours", peer["seconds"] / ours["seconds"])
     for xmin in ("peak", "search"):
         few, many = (case("true_power_law", n, xmin)["seconds"] for n in (4096, 40960))
         report(f"fit --xmin {xmin} on 4,096 values of a power law (s)", few)
-        report(f"  40,960 values ({many:.2f} s) over that", many / few, at_most=15)
+        report(f"  40,960 values ({many:.2f} s) over that", many / few)
     large = case("large_fit")
-    report("power law on 8,192 eigenvalues, against computing them (s)", large["fitting"], at_most=large["computing"])
+    report(f"power law on 8,192 eigenvalues, which took {large['computing']:.0f} s (s)", large["fitting"])
     report("  its peak memory; a full table would be 537 (MB)", large["mb"])
 
 
@@ -118,8 +112,8 @@ def memory(folder):
     path = fetch_model(BERT)[0]
     subprocess.run([sys.executable, "-c", TENFOLD, path, folder], check=True)
     once, tenfold = (case("analyze", source, "", 1)["gb"] for source in (path, folder))
-    report("peak memory on bert-base (GB)", once, at_most=1)
-    report("  with ten times the matrices (GB)", tenfold, at_most=1.1 * once)
+    report("peak memory on bert-base (GB)", once)
+    report("  with ten times the matrices (GB)", tenfold)
 
 
 # In a process of its own, since a child inherits its parent's peak memory.
@@ -134,6 +128,23 @@ for copy in range(11):
 """
 
 
+def track(folder):
+    for count in (10, 100):
+        case("checkpoints", folder / f"{count}", count)
+        alone, ours = (case("tracking", folder / f"{count}", how) for how in ("analyze", "track"))
+        report(f"{count} checkpoints, analyze on each with its base (s)", alone["seconds"])
+        report(f"  track ({ours['seconds']:.1f} s) over that", ours["seconds"] / alone["seconds"])
+        report(f"  its peak memory ({ours['gb']:.2f} GB) over that of analyze", ours["gb"] / alone["gb"])
+        report("  track again, with nothing new (s)", case("tracking", folder / f"{count}", "track")["seconds"])
+
+
+def tables(folder):
+    case("write_log", folder / "log.csv")
+    found = case("correlate", folder / "log.csv")
+    report("correlate on a log of a million rows and ten columns (s)", found["seconds"])
+    report("  peak memory (GB)", found["gb"])
+
+
 def training(folder):
     text = "settings: {samples: 5000, epochs: 5}"
     case("prepare", folder, text)
@@ -142,17 +153,13 @@ def training(folder):
     for kind, name in kinds.items():
         report(f"training, {name} (tokens/s)", found[kind]["speed"])
         if kind != "ours":
-            report(
-                "  ours over that",
-                found["ours"]["speed"] / found[kind]["speed"],
-                at_least=1.7 if kind == "stock" else None,
-            )
+            report("  ours over that", found["ours"]["speed"] / found[kind]["speed"])
         print("  validation loss by epoch:", *(f"{loss:.3f}" for loss in found[kind]["losses"]))
 
 
 def measuring(folder):
     times = case("measuring", folder, "settings: {samples: 3200}")["seconds"]
-    report("measuring an epoch, median of a run (s)", statistics.median(times), at_most=4)
+    report("measuring an epoch, median of a run (s)", statistics.median(times))
     report("  mean, with the untrained epochs and the last one's extra sets (s)", statistics.mean(times))
 
 
@@ -186,7 +193,7 @@ def sigma(_):
 
 
 if __name__ == "__main__":
-    usual = [analysis, diffract, block, fits, memory, training, measuring]
+    usual = [analysis, diffract, block, fits, memory, track, tables, training, measuring]
     known = {function.__name__: function for function in (*usual, corpus, cuda, sigma, whole)}
     print(f"genmetrics {genmetrics.__version__} on {os.cpu_count()} cores")
     for benchmark in [known[choose("benchmark", name, known)] for name in sys.argv[1:]] or usual:

@@ -1,15 +1,20 @@
-"""What `genmetrics.book` shows and saves, and what the build makes of it."""
-
-from pathlib import Path
+"""What `genmetrics.book` shows and saves."""
 
 import pandas as pd
 import pytest
-from nbformat import v4
-from pages import page_cells
 
-from genmetrics import book
+from genmetrics import InputError, book
 from genmetrics.book import notebook, showing
+from genmetrics.book.verdicts import form_beside
 from genmetrics.stats import Estimate
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    found = []
+    for module in (notebook, showing):
+        monkeypatch.setattr(module, "display", lambda one, **_: found.append(one.data))
+    return found
 
 
 @pytest.mark.parametrize(
@@ -24,60 +29,46 @@ from genmetrics.stats import Estimate
 )
 def test_rounding_does_not_hide_which_side_of_a_limit_an_interval_is_on(low, high, shown):
     found = Estimate(0.2, low, high)
-    assert notebook.with_interval(found, showing.form_beside(found, 0, 1)).endswith(shown)
+    assert notebook.with_interval(found, form_beside(found, 0, 1)).endswith(shown)
 
 
-def test_a_false_sentence_fails_only_the_build(monkeypatch):
-    shown = []
-    monkeypatch.setattr(notebook, "display", shown.append)
-    book.check(False, "λ leads.")
-    assert "λ leads." in shown[0].data
-    monkeypatch.setenv("GENMETRICS_BUILD", "1")
-    book.check(True, "λ leads.")
-    with pytest.raises(AssertionError, match="λ leads"):
-        book.check(False, "λ leads.")
+@pytest.mark.parametrize(
+    ("value", "meant"), [("false", False), ("No", False), (0, False), ("TRUE", True), (None, None)]
+)
+def test_a_flag_as_papermill_passes_it(value, meant):
+    assert book.flag("lower_is_better", value) is meant
+    with pytest.raises(InputError, match="lower_is_better"):
+        book.flag("lower_is_better", "lower")
 
 
-def test_any_other_parameter_turns_the_findings_off():
-    runs = pd.DataFrame(columns=["test_bleu", "test_loss", "pl_alpha", "log_norm"])
-
-    def findings(study=None, metrics=None, target="test_bleu"):
-        book.start("page", None, study)
-        book.metrics(metrics, ["pl_alpha"], runs), book.target(target, runs)
-        return book.findings()
-
-    assert findings() and findings(metrics="PL_alpha")
-    assert not (findings(study="seeds") or findings(metrics="log_norm") or findings(target="test_loss"))
-
-
-def test_a_table_keeps_text_as_text(tmp_path, monkeypatch):
-    shown = []
-    monkeypatch.setattr(showing, "display", shown.append)
+def test_a_table_keeps_text_as_text(tmp_path, shown):
     book.start("page", tmp_path)
     book.table("t", pd.DataFrame({"<b>": [1.2345]}, pd.Index(["=<script>"], name="name")))
-    assert "<script>" not in shown[0].data and "<b>" not in shown[0].data and "1.23" in shown[0].data
+    assert "<script>" not in shown[0] and "<b>" not in shown[0] and "1.23" in shown[0]
     assert (tmp_path / "page-t.csv").read_text() == "name,<b>\n'=<script>,1.2345\n"
 
 
-def test_the_evidence_counts_unfinished_and_diverged_runs(monkeypatch):
-    shown = []
-    monkeypatch.setattr(showing, "display", shown.append)
+def test_a_report_replaces_the_last_one_whole_and_nothing_else(tmp_path, shown):
+    def report(*names):
+        book.start("page", tmp_path)
+        made = book.Report("Title")
+        for name in names:
+            made.table(name, pd.DataFrame({"x": [len(names)]}))
+        return made
+
+    def files():
+        return {path.name: path.read_text() for path in tmp_path.glob("*.csv")}
+
+    (tmp_path / "page-mine.csv").write_text("kept")
+    report("a", "b").write()
+    second = report("a")
+    assert files() == {"page-mine.csv": "kept", "page-a.csv": "x\n2\n", "page-b.csv": "x\n2\n"}
+    second.write()
+    assert files() == {"page-mine.csv": "kept", "page-a.csv": "x\n1\n"}
+
+
+def test_the_evidence_counts_unfinished_and_diverged_runs(shown):
     runs = pd.DataFrame({"run": list("aabbc"), "status": ["diverged"] * 2 + ["complete"] * 3})
-    runs = runs.assign(corpus="multi30k", samples=100, width=32, depth=1)
     runs.attrs = {"planned_runs": 4, "study": "mine"}
     book.evidence(runs), book.evidence(runs[2:])
-    assert "3 of 4 trained models (mine), of which 1 diverged" in shown[0].data and "diverged" not in shown[1].data
-
-
-@pytest.mark.parametrize("ours", [True, False])
-def test_a_page_keeps_its_findings_only_for_the_books_runs(ours):
-    def marked(**marks):
-        return v4.new_code_cell(outputs=[v4.new_output("display_data", metadata={"genmetrics": marks})])
-
-    caption = v4.new_markdown_cell("**It wins.** A ranking.", metadata={"tags": ["caption"]})
-    finding = v4.new_markdown_cell("We found it.", metadata={"tags": ["finding"]})
-    cells = [marked(figure="a-b"), caption, finding, v4.new_code_cell(), caption, marked(findings=ours)]
-    text = "\n".join(cell.source for cell in page_cells(v4.new_notebook(cells=cells), "a", Path("x"), "https://h/r"))
-    assert text.count("A ranking. (") == 1 and "x/a-b.svg" in text and "x/a-b.csv" in text
-    assert ("It wins" in text) == ("We found it" in text) == ours
-    assert "https://h/r/blob/main/notebooks/a.py" in text
+    assert "3 of 4 trained models (mine), of which 1 diverged" in shown[0] and "diverged" not in shown[1]

@@ -1,7 +1,6 @@
 """The explorer in a browser, at a phone's width."""
 
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -31,17 +30,12 @@ def final():
 
 
 @pytest.fixture(scope="module")
-def opened(final, tmp_path_factory):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    from playwright.sync_api import sync_playwright
-
-    path = tmp_path_factory.mktemp("explorer") / "page.html"
-    path.write_text(plots.explorer_page(final, ["pl_alpha", "exp_lambda_median"], ["test_bleu", "test_loss"]), "utf-8")
-    with sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        yield browser.new_page(viewport={"width": 360, "height": 800}, offline=True, has_touch=True), path
-        browser.close()
+def opened(final, browser, tmp_path_factory):
+    path, other = tmp_path_factory.mktemp("explorer") / "page.html", final[:6].assign(test_bleu=-final["pl_alpha"])
+    both = pd.concat([final.assign(study="first"), other.assign(study="second")])
+    both.attrs = {"settings": list(SETTINGS)}
+    path.write_text(plots.explorer_page(both, ["pl_alpha", "exp_lambda_median"], ["test_bleu", "test_loss"]), "utf-8")
+    return browser.new_page(viewport={"width": 360, "height": 900}, offline=True, has_touch=True), path
 
 
 @pytest.fixture
@@ -87,45 +81,50 @@ def test_filters_and_menus_give_the_correlation_of_the_runs_that_remain(page, fi
     choose(page, "Metric", "exp_lambda_median")
     choose(page, "Target", "test loss")
     expect(final[final["corpus"] == "toy"], "exp_lambda_median", "test_loss", 1)
-    assert list(dict.fromkeys(page.evaluate(f"{SHOWN}.data.group"))) == ["500", "2,000", "12,800"]
+    page.get_by_text("● 500 ● 2,000 ● 12,800").wait_for()
     choose(page, "corpus", "all")
     choose(page, "Colour by", "corpus")
     page.get_by_text(f"● {HOSTILE}").wait_for()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_one_setting_can_vary_alone_and_all_runs_come_back(page):
+def test_studies_are_not_pooled(page):
+    choose(page, "Study", "second")
+    page.get_by_text("6 of 6 runs. Signed correlation: +1.00").wait_for()
+
+
+def test_one_setting_can_vary_alone_within_the_readers_filters(page):
     choose(page, "Vary only", "sample size")
-    page.get_by_text("12 of 24 runs").wait_for()
+    page.get_by_text(re.compile("12 of 24 runs.*Held at corpus")).wait_for()
+    choose(page, "sample size", "2,000")
     choose(page, "Vary only", "corpus")
     page.get_by_text("8 of 24 runs").wait_for()
-    assert set(page.evaluate(f"{SHOWN}.data.group")) == {"toy", HOSTILE}
-    choose(page, "Vary only", "(all runs)")
+    assert all("sample size 2,000" in text for text in page.evaluate(f"{SHOWN}.data.settings"))
+    choose(page, "sample size", "all")
+    choose(page, "Vary only", "(anything)")
     page.get_by_text("24 of 24 runs").wait_for()
     page.get_by_text("A smaller pl_alpha is meant to be better.").wait_for()
 
 
-def test_a_run_shows_its_values_on_hover_and_on_tap(page, final):
-    runs = page.evaluate(f"{SHOWN}.data.run")
-    for act, number in (
-        (page.mouse.move, final["test_bleu"].idxmax()),
-        (page.touchscreen.tap, final["test_bleu"].idxmin()),
-    ):
-        run = final.loc[number]
-        act(*place(page, runs.index(run["run"])))
-        values = f"pl_alpha {run['pl_alpha']:.4g}, test BLEU {run['test_bleu']:.4g}"
-        page.get_by_text(
-            f"Run {run['run']}: {values}; corpus {run['corpus']}, sample size {run['samples']:,}"
-        ).wait_for()
+def test_every_run_shows_its_own_values_on_hover_and_on_tap(page, final):
+    choose(page, "Metric", "exp_lambda_median")
+    page.get_by_text("23 of 24 runs").wait_for()
+    for row, name in enumerate(page.evaluate(f"{SHOWN}.data.run")):
+        run = final.set_index("run").loc[name]
+        (page.mouse.move if row % 8 else page.touchscreen.tap)(*place(page, row))
+        values = f"exp_lambda_median {run['exp_lambda_median']:.4g}, test BLEU {run['test_bleu']:.4g}"
+        page.get_by_text(f"Run {name}: {values}; corpus {run['corpus']}, sample size {run['samples']:,}").wait_for()
 
 
 def test_another_metric_after_a_zoom_shows_all_its_points(page, final):
     span = f"({PLOT}.x_range.end - {PLOT}.x_range.start)"
     place(page, 0)
     whole = page.evaluate(span)
-    page.mouse.move(150, 400)
+    assert page.evaluate(f"{PLOT}.toolbar.tools.every(tool => !tool.active)"), "A swipe must scroll the page."
+    page.get_by_title("Box Zoom").click()
+    page.mouse.move(150, 480)
     page.mouse.down()
-    page.mouse.move(220, 500, steps=3)
+    page.mouse.move(220, 580, steps=3)
     page.mouse.up()
     page.wait_for_function(f"{span} < {whole / 2}")
     choose(page, "Metric", "exp_lambda_median")

@@ -12,7 +12,7 @@ import pytest
 import genmetrics
 from genmetrics import book, plots
 
-HOSTILE = "=<script>alert(1)</script> $x^$"
+HOSTILE = "=<script>alert(1)</script> $x^$.weight"
 
 
 def test_the_report_of_a_tuned_a_broken_and_an_unrelated_model(run, rng):
@@ -31,8 +31,9 @@ def test_the_report_of_a_tuned_a_broken_and_an_unrelated_model(run, rng):
 
     findings = html.unescape(page[page.index('class="findings"') : page.index("<h2>")])
     expected = [
-        f"{HOSTILE} moved most, by 25%", "Multiplied by 1.25", "Damaged in broken.npz", "no matrix in common",
-        "Looks untrained: $<script>_$.npz", "differ in size", "do not say which model is better",
+        f"{HOSTILE} moved most, by 25%", "Multiplied by 1.25", "Zero or not finite, in broken.npz",
+        "no matrix in common", "Looks untrained, in $<script>_$.npz", "differ in size",
+        "do not say which model is better",
     ]  # fmt: skip
     assert [text for text in expected if text not in findings] == [] and "vote" not in page
     embedded = re.search(r'download="changes.csv" href="data:text/csv;base64,([^"]*)', page)[1]

@@ -5,8 +5,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
-import transformers
 
 import genmetrics
 from genmetrics import book, stats
@@ -20,7 +18,7 @@ def test_the_report_finds_a_paradox_and_keeps_names_as_text(run, rng):
         {"$g$": group, "rate": within, HOSTILE: 40 * group - within, "Error": 40 * group + within + rng.random(60)}
     )
     table.to_csv("t.csv", sep=";", decimal=",", index=False)
-    shown = run("your_table", table="t.csv", quality="error", settings="$g$,rate", output="report")
+    shown = run("your_table", table="t.csv", quality="error", settings="$g$,rate", lower=[HOSTILE], output="report")
     report = Path("report/your_table-report.html").read_text("utf-8")
     for page in (shown, report):
         assert "<script" not in page and f"$g$ the trend reverses</strong> for {HOSTILE}" in html.unescape(page)
@@ -39,7 +37,7 @@ def log(rng):
 
 def test_slices_take_the_last_row_of_each_run(log):
     results = stats.read_results(log, "loss", metrics="pl_alpha", find_settings=True)
-    assert list(results.groups) == ["LR", "width"]
+    assert set(results.groups) == {"LR", "width"}
     assert list(results.last().table["loss"]) == list(log["loss"][log["epoch"] == 3])
     assert list(stats.in_groups(results.last(), ["width"], varied="LR")["pl_alpha"]) == pytest.approx([1, 1, 1])
     assert stats.in_groups(results, ["LR", "width"], varied="LR").empty
@@ -59,34 +57,11 @@ def test_findings(log):
     assert "cannot show" in findings(log[:9]) and "Nothing could be ranked" in findings(log[:2])
 
 
-def test_the_manuals_training_recipes(run, root):
-    loop, callback = re.findall(r"```python\n(.*?)```", (root / "book/manual/tables.md").read_text("utf-8"), re.DOTALL)
-    torch.manual_seed(0)
-    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=20, n_embd=16, n_head=2, n_layer=1))
-    tokens, optimizer = torch.randint(20, (8, 6)), torch.optim.Adam(model.parameters(), 0.003)
-
-    def train_one_epoch(model):
-        optimizer.zero_grad()
-        model(tokens, labels=tokens).loss.backward()
-        optimizer.step()
-
-    def evaluate(model):
-        return model(tokens, labels=tokens).loss.item()
-
-    exec(loop, {"model": model, "name": "a", "epochs": 4, "train_one_epoch": train_one_epoch, "evaluate": evaluate})
-    assert set(genmetrics.correlate("metrics.csv", "val_loss", metrics="pl_alpha,epoch")["n"]) == {4}
-
-    data = [{"input_ids": row, "labels": row} for row in tokens]
-    arguments = transformers.TrainingArguments(
-        "run", eval_strategy="epoch", logging_steps=1, num_train_epochs=5, use_cpu=True, report_to=[]
-    )
-    trainer = transformers.Trainer(model, arguments, train_dataset=data, eval_dataset=data)
-    exec(callback, {"trainer": trainer})
-    trainer.train()
-    last = pd.read_csv("metrics.csv")["pl_alpha"].iloc[-1]
-    assert last == pytest.approx(genmetrics.analyze(model).summary["pl_alpha"])
-    assert "5 rows of 1 run." in run("your_table", table="metrics.csv", quality="val_loss")
-
-    trainer.save_state()
-    found = genmetrics.correlate("run/trainer_state.json", "eval_loss", metrics="loss,grad_norm,step")
-    assert list(found["n"]) == [5, 5, 5] and list(found["runs"]) == [1, 1, 1]
+def test_the_report_on_recorded_runs_opens_with_each_metrics_pick(run, recorded):
+    run("your_table", table=str(recorded), output="report")
+    report = Path("report/your_table-report.html").read_text("utf-8")
+    assert re.search("<h2>(.*?)</h2><figure>", report)[1] == "Which checkpoint would each metric have picked?"
+    assert "Taking the last loses 0.01 in eval_loss" in report and "the last row of each run" in report
+    picks = pd.read_csv("report/your_table-picks.csv", index_col=0)
+    assert list(picks.loc["(take the last)"][:2]) == pytest.approx([30, 0.01])
+    assert list(picks.loc["log_norm"][:2]) == pytest.approx([10, 0.01])

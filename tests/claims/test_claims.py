@@ -251,7 +251,7 @@ def test_views_of_a_suite():
     assert (seed_agreement(final, "test_bleu", "samples") == 1).all()
     errors = sign_errors(final, ["pl_alpha", "stable_rank"], "test_bleu", ["samples", "lr_factor"]).mean()
     assert list(errors) == pytest.approx([0, 0.5], abs=0.05)
-    scaled = scipy.stats.normalised(final).iloc[0]
+    scaled = stats.normalised(final).iloc[0]
     first = final.iloc[0]
     assert list(scaled[["param_norm", "log_prod_of_fro", "log_norm"]]) == pytest.approx(
         [(first["param_norm"] / 10) ** 0.5, (first["log_prod_of_fro"] - np.log(10)) / 2, first["log_norm"]]

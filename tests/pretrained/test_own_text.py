@@ -61,3 +61,19 @@ def test_a_file_without_text(tmp_path):
     for name, message in (("empty.txt", "no text"), ("gone.txt", "Cannot read")):
         with pytest.raises(InputError, match=message):
             score_text({"model": "never/opened"}, tmp_path / name)
+
+
+def test_a_tokenizer_that_throws_text_away_wins_nothing(tmp_path):
+    """Both models guess uniformly, so the one that sees fewer tokens would have the smaller total loss."""
+    (tmp_path / "text.txt").write_text("a cat sat on the mat. " * 150)
+    config = transformers.GPT2Config(vocab_size=20, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
+    model = transformers.GPT2LMHeadModel(config)
+    model.transformer.ln_f.weight.data.zero_()
+    for name, letters in {"whole": "acstonhem. ", "renumbered": " .mehnotsca", "lossy": "act "}.items():
+        raw = tokenizers.Tokenizer(tokenizers.models.BPE({one: i for i, one in enumerate(["<s>", *letters])}, []))
+        raw.decoder = tokenizers.decoders.Fuse()
+        transformers.PreTrainedTokenizerFast(tokenizer_object=raw, bos_token="<s>").save_pretrained(tmp_path / name)
+        model.save_pretrained(tmp_path / name)
+    found = score_text({name: tmp_path / name for name in ("whole", "renumbered", "lossy")}, tmp_path / "text.txt")
+    assert found["difference"]["renumbered"] == pytest.approx(0, abs=1e-6)
+    assert np.isnan(found["difference"]["lossy"]) and "loses some of the text" in found["note"]["lossy"]

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from pathlib import PureWindowsPath
@@ -264,6 +265,23 @@ def test_only_what_changed_is_measured_again(tmp_path, run):
     assert run(folder, status=1)["param_norm"] == second and "out of date" in run.errors
     shutil.rmtree(folder)
     assert run(folder)["param_norm"] == second
+
+
+@pytest.mark.parametrize("written", range(3))
+def test_a_full_disk_leaves_the_old_result_whole(tmp_path, run, monkeypatch, written):
+    saved(tmp_path / "m", "causal")
+    old, syncs = run(tmp_path / "m")["param_norm"], iter(range(9))
+    saved(tmp_path / "m", "causal")
+
+    def fsync(_):
+        if next(syncs) == written:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fsync)
+    assert run(tmp_path / "m", status=1)["param_norm"] == old
+    assert load_pretrained_layers(tmp_path / "out")["param_norm"].sum() == pytest.approx(old)
+    new = run(tmp_path / "m")["param_norm"]
+    assert load_pretrained_layers(tmp_path / "out")["param_norm"].sum() == pytest.approx(new) and new != old
 
 
 def test_a_missing_folder_is_not_asked_of_the_hub(fake_hub, run):

@@ -124,7 +124,7 @@ def test_the_interval_within_groups_covers_the_mean_over_new_experiments(rng):
 
 def test_a_setting_without_values_has_no_trend_within(rng):
     table = pd.DataFrame({"step": rng.normal(size=9), "g": np.nan, "row": range(9)})
-    found = simpson_test(table.assign(y=table["step"]), ["step"], "acc", "g", ["row"]).iloc[0]
+    found = simpson_test(table.assign(acc=table["step"]), ["step"], "acc", "g", ["row"]).iloc[0]
     assert found["pooled", "value"] == pytest.approx(1) and np.isnan(found["within", "value"])
     assert not found["paradox", ""]
 

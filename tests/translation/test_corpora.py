@@ -63,6 +63,20 @@ def test_tab_separated_pairs():
             split_tabs(["a\tb", bad], (1, 2), "f")
 
 
+@pytest.mark.parametrize(
+    ("first", "kept"),
+    [
+        (("source", "target"), 1),
+        (("de", "en"), 1),
+        (("German", "English"), 1),
+        (("Ja", "Yes"), 2),
+        (("Text", "A text"), 2),
+    ],
+)
+def test_a_header_row_is_no_pair(first, kept):
+    assert len(Pairs.clean([first, ("Ein Hund.", "A dog.")]).below_heading()) == kept
+
+
 def test_held_out_pairs_share_no_sentence_with_the_rest(rng):
     pairs = Pairs.clean((f"s{a}", f"t{b}") for a, b in rng.integers(1500, size=(1000, 2)))
     parts = hold_out(pairs, 2)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from genmetrics import InputError, load_spectra, load_study, run_study
 from genmetrics.runs.format_1 import OPTIONAL_SETTINGS
 from genmetrics.runs.pool import Pool, read_rows
 from genmetrics.system.files import write_table
+from genmetrics.translation.studies import examiner, runner
 from genmetrics.translation.studies.design import Settings, read_study
 from genmetrics.translation.studies.plan import corpus_folders, plan, run_key, study_status
 from genmetrics.translation.studies.run import Run
@@ -210,3 +212,18 @@ def test_loading_what_is_not_there(copy, tmp_path):
     path.write_bytes(path.read_bytes()[:100])
     with pytest.raises(InputError, match="is damaged"):
         load_study(copy)
+
+
+@pytest.mark.parametrize(("script", "space"), [("一二三四五六七八九十", ""), ("กขคงจฉชซญด", ""), ("abcdefghij", " ")])
+def test_bleu_sees_a_near_miss_in_a_script_without_spaces(tmp_path, monkeypatch, rng, script, space):
+    """Every translation has 11 of its 12 letters right, so of its n-grams all but one."""
+    lines = [(" ".join(map(str, row)), space.join(script[i] for i in row)) for row in rng.integers(10, size=(120, 12))]
+    (tmp_path / "pairs.tsv").write_text("".join(f"{a}\t{b}\n" for a, b in lines), "utf-8")
+    (tmp_path / "s.yml").write_text("corpora: {mine: {train: pairs.tsv}}\nsettings: {width: 16, depth: 1}")
+    study, pool = read_study(tmp_path / "s.yml"), Pool(tmp_path)
+    runner._prepare(study, pool, lambda job: False, print)
+    run = Run(plan(study, pool, corpus_folders(study, pool))[0], pool, "cpu")
+    test = run.examiner.sets["test"]
+    monkeypatch.setattr(examiner, "translate", lambda *_: test.split.references(test.indices))
+    misses = SimpleNamespace(decode=lambda text: text[:-1] + "x")
+    assert test.scores(run.model, misses, ["bleu"])["bleu"] == pytest.approx(100 * (8 / 12) ** 0.25)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from genmetrics.runs.records import record as record
     from genmetrics.runs.track import track as track
     from genmetrics.stats.correlate import correlate as correlate
+    from genmetrics.translation.corpora import load_corpus as load_corpus
     from genmetrics.translation.reference import load_reference as load_reference
     from genmetrics.translation.studies.runner import run_study as run_study
 
@@ -37,6 +38,7 @@ _HOMES = {
     "correlate": "stats.correlate",
     "describe": "analysis.describe",
     "fit": "analysis.fit",
+    "load_corpus": "translation.corpora",
     "load_fooling": "pretrained.series",
     "load_pretrained": "pretrained.series",
     "load_pretrained_layers": "pretrained.series",

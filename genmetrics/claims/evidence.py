@@ -63,12 +63,14 @@ class Evidence:
         """False for a study of the book's own of which no run is stored."""
         if name.startswith("unseen"):
             return set(UNSEEN) <= set(measured_models(None))
+        if name == "tuned":
+            return progress("fine-tuning")[0] > 0 and (self.tuned["step"] == 96).sum() == 40
         return bool(self.study) or not (studies := self.studies(name)) or progress(studies)[0] > 0
 
     def is_complete(self, name: str) -> bool:
         if studies := self.studies(name):
             return self.has(name) and len(set(progress(studies))) == 1
-        return self.has(name) if name.startswith("unseen") else bool(self.pretrained["measured"].all())
+        return self.has(name) if name.startswith(("unseen", "tuned")) else bool(self.pretrained["measured"].all())
 
     def loaded(self, studies: Studies) -> pd.DataFrame:
         if repr(studies) not in self.tables:
@@ -118,6 +120,14 @@ class Evidence:
     @cached_property
     def unseen_plans(self) -> pd.DataFrame:
         return load_pruning()[1].loc[lambda rows: rows["hub_id"].isin(UNSEEN)]
+
+    @cached_property
+    def tuned(self) -> pd.DataFrame:
+        """The model that the pilot did not see, with each column of its updates as `NAME_of_update`."""
+        runs, updates = load_study("fine-tuning"), load_study("fine-tuning/updates").set_index(["run", "step"])
+        rows = runs[runs["model"] == "distilbert/distilgpt2"].join(updates, ["run", "step"], rsuffix="_of_update")
+        rows.attrs = runs.attrs
+        return rows
 
     @cached_property
     def pretrained(self) -> pd.DataFrame:

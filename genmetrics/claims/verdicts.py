@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from genmetrics.claims import papers, predictions, pruning, search  # noqa: F401  (they register their rules)
+from genmetrics.claims import fine_tuning, papers, predictions, pruning, search  # noqa: F401  (they register their rules)
 from genmetrics.claims.evidence import PAPERS_RATES, Evidence
 from genmetrics.claims.rules import FAILS, HOLDS, OPEN, RULES, UNTESTED, Finding, by_part, overall
 from genmetrics.errors import choose

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from genmetrics.errors import InputError, require
+from genmetrics.errors import InputError, choose, require
 from genmetrics.system.downloads import fetch, registry
 from genmetrics.system.files import checksum
 from genmetrics.translation.text import Corpus, Pairs, hold_out, read_aligned, read_lines, split_tabs
@@ -137,6 +137,11 @@ BUILT_IN = {
     ),
     "toy": Recipe(toy_corpus, toy_identities, "places", "places"),
 }
+
+
+def load_corpus(name: str) -> Corpus:
+    """A built-in corpus: `train`, `val`, `test` and the `shifted` sets, each with the lists `source` and `target`."""
+    return BUILT_IN[choose("corpus", name, BUILT_IN)].read()
 
 
 def own_corpus(splits: dict[str, list[Path]], shifted: dict[str, list[Path]], columns: Sequence[int]) -> Recipe:

@@ -115,7 +115,9 @@ def find_runs(table: pd.DataFrame, times: pd.DataFrame) -> list[str]:
     """The column that names the run. One such as `Name` does so only in a log, where it and the step fix the row."""
     if found := [name for name in named(table, RUNS) if filled(table[name]).any()]:
         return [max(found, key=lambda name: filled(table[name]).sum())]
-    for name in named(table, NAMES) if len(times.columns) else []:
+    if times.columns.empty:
+        return []
+    for name in named(table, NAMES):
         fixes_rows = not pd.concat([table[name], times], axis=1, ignore_index=True).duplicated().any()
         names_checkpoints = table[name].is_unique and restarts(times.iloc[:, 0].to_numpy()) is not None
         if filled(table[name]).all() and fixes_rows and not names_checkpoints:

@@ -15,7 +15,7 @@ from genmetrics.weights.tensors import Checkpoint, Stored
 
 # As peft, loralib, kohya's trainers and llama.cpp name them. A live peft model's keys also name the adapter.
 FACTOR = re.compile(
-    r"(?P<layer>.*?)(\.weight)?(^|\.)lora[_.](?P<table>embedding_)?(?P<part>[ABab]|down|up|magnitude_vector)"
+    r"(?P<layer>.*?)(\.weight)?(^|\.)lora[_.](embedding_)?(?P<part>[ABab]|down|up|magnitude_vector)"
     r"(\.(?!weight$)(?P<adapter>[^.]+))??(\.weight)?"
 )
 PARTS = {"a": "A", "down": "A", "b": "B", "up": "B", "magnitude_vector": "gain"}
@@ -97,14 +97,13 @@ def _scale(layer: str, rank: int, checkpoint: Checkpoint, alpha: Stored | None) 
 def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored]]:
     """The LoRA updates of a checkpoint, and its other tensors, both without peft's prefix."""
     layers: dict[str, dict[str, Stored]] = {}
-    tables, adapters, rest = set(), set(), {}
+    adapters, rest = set(), {}
     for tensor in checkpoint.tensors:
         match = FACTOR.fullmatch(tensor.name) if tensor.kind not in ("optimiser", "extra") else None
         if match and not tensor.name.endswith(".bias"):
             layer = match["layer"].removeprefix(PEFT_PREFIX)
             layers.setdefault(layer, {})[PARTS.get(match["part"], match["part"])] = tensor
             adapters.add(match["adapter"])
-            tables |= {layer} if match["table"] else set()
         else:
             rest[tensor.name] = tensor
     if (kind := checkpoint.adapter.get("peft_type", "LORA")) != "LORA":
@@ -127,7 +126,8 @@ def find_updates(checkpoint: Checkpoint) -> tuple[list[Update], dict[str, Stored
         beside = [name for name in rest if name.startswith(f"{layer}.")]
         if strangers := [name for name in beside if not BESIDE.fullmatch(name, len(layer) + 1)]:
             raise InputError(f"The adapter holds {strangers[0]}, whose part in the update is not known; {MERGE}.")
-        updates.append(Update(f"{layer}.weight".lstrip("."), a, b, scale, layer in tables, parts.get("gain")))
+        name = f"{layer}.weight".lstrip(".")
+        updates.append(Update(name, a, b, scale, "lora_embedding_" in a.name, parts.get("gain")))
     return updates, rest
 
 

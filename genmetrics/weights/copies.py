@@ -107,7 +107,8 @@ def _second_copies(tensors: list[Stored], live: bool) -> tuple[dict[str, list[St
         if share == 0.5 and len(parts) > 2 and not copies:  # beside a model that has no prefix
             rest = [matrix for word, some in matrices.items() if word != first for matrix in some]
             named = VERSION.search(first) and _shapes(rest) == _shapes(matrices[first])
-            copies += [first] if named or (not live and same_weights(matrices[first], rest)) else []
+            if named or (not live and same_weights(matrices[first], rest)):
+                copies.append(first)
     return {above + word: parts[word] for word in copies}, [above + word for word in dict.fromkeys(rivals)]
 
 

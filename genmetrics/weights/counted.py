@@ -24,7 +24,8 @@ HEAD = re.compile(r"head|(^|\.)(output\w*|generator|pred\w*|classifier|decoder|o
 WEIGHT = re.compile(r"(weights?|kernel)(_[a-z]+_l\d+(_reverse)?|:\d+)?$")
 # What a layer may hold beside its weight, and leave that as it is
 HARMLESS = re.compile(
-    r"\w*norm\w*\.\w+|\w+_ids|_extra_state|tid2eid|recurrent_kernel(:\d+)?|weight_integer|(fc|weight)_scaling_factor"
+    r"\w*norm\w*\.\w+|\w+_ids|_extra_state|tid2eid|recurrent_kernel(:\d+)?|eoi_embedding"
+    r"|weight_integer|(fc|weight)_scaling_factor"  # I-BERT's
 )
 ACTIVATION_SCALE = re.compile(r"(input|output|act|[kv]|kv)_\w*(scale|zero_point)|scale_input")  # if a single number
 

@@ -101,7 +101,7 @@ def select(source: Checkpoint) -> Weights:
         if reasons[number] in ("", counted.IS_UNNAMED):
             pieces[tensor.name] = [layouts.whole(tensor)] if is_update else layouts.cut(tensor, model)
             if all(min(piece.shape) < SMALLEST_SIDE for piece in pieces[tensor.name]):
-                reasons[number] = TOO_SMALL
+                reasons[number], pieces[tensor.name] = TOO_SMALL, []
     counting = [t for t, reason in zip(tensors, reasons, strict=True) if not reason and t.kind != "copy"]
     tied = {} if is_update else counted.ties(counting)
 
@@ -117,7 +117,7 @@ def select(source: Checkpoint) -> Weights:
             found.others[tensor.name] = tensor
         if reason or repeat:
             found.skipped.append((tensor.name, tensor.shape, repeat or reason))
-        for matrix in pieces.get(tensor.name, ()) if reason != TOO_SMALL else ():
+        for matrix in pieces.get(tensor.name, ()):
             if min(matrix.shape) >= SMALLEST_SIDE:
                 (found.spare if repeat or reason else found.matrices).append(matrix)
             elif not repeat:

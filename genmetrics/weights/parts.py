@@ -110,7 +110,7 @@ SCALE = re.compile(r"(?<!norm\.)scal(e|ing)")
 FIRST_PART = re.compile(r"parametrizations\.(\w+)\.original\d*$|_(orig|v)$")
 
 
-def _put_together(tensors: dict[str, Stored], key: str, config: dict[str, Any]) -> bool:
+def _put_together(tensors: dict[str, Stored], key: str, config: dict[str, Any]) -> None:
     """Replace `key` and its fellow parts by the weight that they make, if it is the first part of one."""
     for name in dict.fromkeys([FIRST_PART.sub(lambda match: match[1] or "", key), key]):
         layer = name[: name.rfind(".") + 1]
@@ -124,16 +124,18 @@ def _put_together(tensors: dict[str, Stored], key: str, config: dict[str, Any]) 
                 for part in keys:
                     del tensors[part]
                 tensors[name] = weight
-                return True
-    return False
+                return
 
 
 def assemble(stored: list[Stored], config: dict[str, Any]) -> list[Stored]:
     """The tensors, with each set of parts replaced by its weight."""
     tensors = {tensor.name: tensor for tensor in stored}
     # A part can have parts itself, as when a weight-normalised layer is pruned; those have the longer names.
-    while any([key in tensors and _put_together(tensors, key, config) for key in sorted(tensors, key=len)[::-1]]):  # noqa: C419
-        pass
+    count = 0
+    while count != len(tensors):
+        count = len(tensors)
+        for key in sorted(tensors, key=len, reverse=True):
+            _put_together(tensors, key, config)
     for key, tensor in tensors.items():
         layer, _, rest = f".{key}".partition(".parametrizations.")
         name = f"{layer}.{rest.partition('.')[0]}"[1:]

@@ -19,7 +19,9 @@ from genmetrics.weights.tensors import GATHER, Checkpoint, from_memory
 TRAINER_FILES = re.compile(r"optimi[sz]er|scheduler|scaler|rng_state|random_states|training_args|\.|.*_optim_states")
 UNREAD = (".h5", ".keras", ".msgpack", ".onnx", ".distcp")  # weights too, in formats that have no reader
 # The group is the number of a process that saves its own slice. After a plain "rank" it may also be an adapter's rank.
-PROCESS = re.compile(r"(?:^consolidated\.|(?<![a-z])(?:rank|[tmp]p)[-_]?|model_part-|^model(?=\d+-mp)|\d-model_)(\d+)")
+PROCESS = re.compile(
+    r"(?:^consolidated\.|(?<![a-z])(?:rank|[tmp]p)[-_]?|model_part-|^model(?=\d+-mp)|-model_(?=\d+-model_states))(\d+)"
+)
 LATER_PROCESS = re.compile(r"(^consolidated\.|[mt]p_rank_|model-rank-|world_size_\d+_rank_)0*[1-9]")
 
 

@@ -100,19 +100,16 @@ def describe(name: str, tensor: Any, **fields: Any) -> Stored:
 
 def _is_optimiser(value: Any) -> bool:
     """torch's optimisers save `param_groups`; trainers keep one such dictionary, or a list or dictionary of them."""
-    if isinstance(value, Mapping) and "param_groups" in value:
-        return True
-    members = list(value.values() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ())
-    return bool(members) and all(map(_is_optimiser, members))
+    if isinstance(value, Mapping):
+        return "param_groups" in value or _is_optimiser(list(value.values()))
+    return isinstance(value, list | tuple) and bool(value) and all(map(_is_optimiser, value))
 
 
 def _model_key(content: Mapping[Any, Any]) -> str | None:
-    for key in MODEL_KEYS:
-        names = [name for name, _ in leaves(content[key])] if isinstance(content.get(key), Mapping) else []
-        # In a Flax tree `model` is a layer, with the output head beside it.
-        if names and not any(isinstance(inner, Mapping) and "kernel" in inner for inner in content.values()):
-            return key
-    return None
+    if any(isinstance(inner, Mapping) and "kernel" in inner for inner in content.values()):
+        return None  # in a Flax tree `model` is a layer, with the output head beside it
+    nested = [key for key in MODEL_KEYS if isinstance(content.get(key), Mapping)]
+    return next((key for key in nested if any(leaves(content[key]))), None)
 
 
 def _check_whole(content: Mapping[Any, Any]) -> None:
@@ -134,10 +131,10 @@ def from_memory(content: Any) -> Checkpoint:
     inner = Checkpoint([]) if key is None else from_memory(content[key])
     tensors = list(inner.tensors)
     others: dict[str, None] = {}
-    for name, value in content.items():
+    for name, value in (item for item in content.items() if item[0] != key):
         apart = isinstance(value, Mapping) and any("." in str(part) for part in value)
         optimiser = _is_optimiser(value) or (name == "state" and "param_groups" in content)
-        for path, tensor in leaves(value, str(name)) if name != key else ():
+        for path, tensor in leaves(value, str(name)):
             kind = "optimiser" if optimiser or OPTIMISER.search(path) else "" if key is None else "extra"
             tensors.append(describe(path, tensor, kind=kind, apart=apart))
             if kind == "extra" and len(tensor.shape) > 1:

@@ -166,6 +166,8 @@ def test_whole_models_that_are_only_named_like_slices(body, tmp_path):
         "size_64_rank_4.pt",
         "mtp0.pt",
         "mtp1.pt",
+        "gpt2-model_0.pt",
+        "gpt2-model_1.pt",
     ]
     for file in [save(body, tmp_path / name) for name in whole]:
         assert names(file) == set(body)

@@ -191,7 +191,7 @@ def read_results(
         numbers, labels, times = numbers[trained], labels[trained], times[trained]  # not a study's initial models
     clock = next((times[name] for name in times if times[name].notna().all()), None)
     columns = pd.DataFrame([_describe(name, account.get("extra", []), told) for name in names], names, ["kind", "sign"])
-    runs = _run_numbers(labels[run_columns], clock, pd.DataFrame(values)[judged])
+    runs = _run_numbers(labels[run_columns], clock, pd.DataFrame(values)[judged].drop(columns=groups, errors="ignore"))
     trials = labels[named(run_columns, ("trial_id", "trial", "number"))]
     if clock is not None and clock.nunique() > 1 and not trials.empty and not trials.duplicated().any():
         remark = joined(remark, f"some trials stopped early: {clock.name} is {clock.min():g} to {clock.max():g}")

@@ -63,7 +63,7 @@ def _gain_and_bias(norm: nn.Module, x: Tensor, *gate: Tensor) -> tuple[Any, Any]
 def _affine_only(norm: nn.Module, x: Tensor, gate: Any = None, *_: Any, **__: Any) -> Tensor:
     """Normalising would erase the scale that is being measured, so a norm keeps only its squared gain and bias."""
     gated = gate is not None and type(norm).__name__.endswith("Gated")
-    gain, bias = _gain_and_bias(norm, x, *[gate] * gated)
+    gain, bias = _gain_and_bias(norm, x, gate) if gated else _gain_and_bias(norm, x)
     x = x * gain**2 + bias**2
     return x * nn.functional.silu(gate) if gated else x
 

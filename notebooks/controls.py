@@ -52,7 +52,7 @@ book.check("closely at low learning rates, and lose it", slow > 0.9 and fast < 0
 #
 # $$ \lambda(cW) = \lambda(W) / c^2 , \tag{1} $$
 #
-# although the shape is just the same. Weights grow during training. So the lead of λ could be that growth, read
+# although the shape is just the same. Weights grow during training. So their lead could be that growth, read
 # backwards. This page runs four controls that the papers do not have.
 
 # %% [markdown]
@@ -117,14 +117,14 @@ book.figure("scaled", rho)
 
 # %% [markdown] tags=["caption"]
 # <a id="controls-scaled"></a>
-# **Without its units, λ loses most of its power to follow training.** The correlation in time with quality.
-# A dot is the mean over the runs, a bar holds half of them and a line 90%.
+# **Without their units, both λ metrics lose most of their power to follow training.** The correlation in time with
+# quality. A dot is the mean over the runs, a bar holds half of them and a line 90%.
 
 # %% tags=["check"] jupyter={"source_hidden": true}
 mean = rho.mean()
 bare = mean[["exp_lambda_scaled", "e_tpl_lambda_scaled"]].to_numpy()
 book.check(
-    "loses most of its power", (bare < mean[["exp_lambda", "e_tpl_lambda"]] / 2).all()
+    "lose most of their power", (bare < mean[["exp_lambda", "e_tpl_lambda"]] / 2).all()
 )
 
 # %% [markdown] tags=["finding"]
@@ -316,7 +316,7 @@ book.table("noise", noise.rename_axis("metric, at width"), ".3g")
 # %% [markdown] tags=["finding"]
 # The KS distances creep down as the width grows, however the noise is scaled. At a fixed deviation both λ metrics halve
 # at every step, so by the paper's rule the widest noise is much the best model. Xavier's deviation shrinks just enough
-# to cancel that, and they hardly move. What λ says about widths thus depends on how the weights were initialised.
+# to cancel that, and they hardly move. What they say about widths thus depends on how the weights were initialised.
 #
 # **What to do.** A difference in a metric between models of different dimensions is mostly the dimensions, and a
 # difference in a λ metric is mostly the norm. If it is the shape that you are after, use a metric without units, such

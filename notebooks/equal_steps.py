@@ -213,11 +213,12 @@ book.table("wider", wider.rename_axis("prefers the wider model"), ".0%")
 # dropout. Do not read it as a measure of memorising: it can go with less, or with more.
 
 # %% tags=["check"] jupyter={"source_hidden": true}
-worse, noise = gains[outcome == "worse"].mean(), stats.final_values(seeds)
+worse = gains[outcome == "worse"].mean()
+noise = stats.final_values(seeds).groupby(stats.others("seed"))[target].var().mean()
 book.check("99% of all", wider_share=prefers["mp_softrank"].mean(), source=main)
 book.check("mostly agrees", wider.loc["hill_alpha"].min() > 0.75)
 book.check("only 0.5 BLEU", wider_lost=-worse[target], source=main)
-book.check("within the noise", -worse[target] < 2 * stats.seed_noise(noise, target))
+book.check("within the noise", -worse[target] < (2 * noise) ** 0.5)  # of two runs
 book.check("gain 14", wider_memorised=worse["train_bleu"], source=main)
 
 # %%

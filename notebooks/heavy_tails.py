@@ -118,9 +118,9 @@ change = stats.summary(gained, ["seed"], (-np.inf, np.inf)).drop(columns="n")
 book.table("muon", change.loc[columns].rename(columns={"value": "Muon − Adam"}), "+.2f")
 
 # %% [markdown] tags=["finding"]
-# Muon gains 0.8 [0.2, 1.4] BLEU, and wins 92% of the pairs. By the validation loss it wins only 50%, so the gain is a
-# modest one. But the shape metrics do not call it a draw. The first four are all larger, which is meant to be worse,
-# and `mp_softrank` prefers Adam in every pair.
+# Muon gains 0.8 [0.2, 1.4] BLEU, and wins 92% of the pairs. By the validation loss it wins only 50%, and by the test
+# loss 44%, so the gain is a modest one. But the shape metrics do not call it a draw. The first four are all larger,
+# which is meant to be worse, and `mp_softrank` prefers Adam in every pair.
 #
 # The exception is α under [the `textbook` fit](spectra.ipynb), which is smaller for Muon, and that leaves our
 # prediction open. It is little comfort: this α is smaller still, at 1.1, for untrained weights.
@@ -129,6 +129,8 @@ book.table("muon", change.loc[columns].rename(columns={"value": "Muon − Adam"}
 book.check("0.8 [0.2, 1.4]", muon_bleu=stats.mean(gained[target], ["seed"]))
 book.check("wins 92%", muon_wins=gained[target].gt(0).mean())
 book.check("only 50%", muon_wins_by_loss=gained["val_loss"].lt(0).mean())
+by_test = stats.between_twins(final, ["test_loss"], "optimizer")["test_loss"]
+book.check("test loss 44%", muon_wins_by_test_loss=by_test.lt(0).mean())
 book.check("The first four are all larger", change["low"][shape[:4]].min() > 0)
 book.check("in every pair", gained["mp_softrank"].min() > 0)
 book.check("smaller for Muon", change["high"]["pl_alpha_textbook"] < 0)

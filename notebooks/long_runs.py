@@ -85,18 +85,19 @@ book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
 # <a id="long_runs-ladder"></a>
-# **At every width, decay turns `exp_lambda` round, and the highest rate turns `hill_alpha` and `mp_softrank`.** A row
-# for each run. `exp_lambda_scaled` has the size of the weights divided out. Width 512 had the outside kernels.
+# **Decay shrinks the weights and turns `exp_lambda` round, and the highest rate turns `hill_alpha` and `mp_softrank`.**
+# A row for each run. `exp_lambda_scaled` has the size of the weights divided out. Width 512 had the outside kernels.
 
 # %% tags=["check"] jupyter={"source_hidden": true}
 right = ladder.gt(0).reset_index()
-book.check("decay turns", right.eval("exp_lambda == (weight_decay == 0)").all())
+book.check("shrinks the weights", (norm.last() < norm.first()).all())
+book.check("and turns", right.eval("exp_lambda == (weight_decay == 0)").all())
 book.check(
     "rate turns", right.eval("hill_alpha == mp_softrank == (lr_factor < 1)").all()
 )
 
 # %% [markdown] tags=["finding"]
-# Decay shrinks the weights in all the runs of [this figure](#long_runs-ladder) that have it, but its effect fades with
+# Decay turns `exp_lambda` in every run of [this figure](#long_runs-ladder) that has it, but its effect fades with
 # width. From the first epoch to the last, `exp_lambda` rises 77% at the smallest width and 27% at `256`, where the
 # paper's widths start. We have not tried decay on a wider model. In the widest run `exp_lambda` scores 0.89 and falls
 # 24%, but with the size of the weights divided out it ends where it began.

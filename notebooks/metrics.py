@@ -65,6 +65,7 @@ book.evidence(runs)
 # \end{aligned}
 # $$
 
+
 # %%
 def by_hand(x):
     F, S, tail = x.sum(), x.max(), x[len(x) // 2 :]
@@ -109,7 +110,7 @@ book.figure("agreement", agreement.loc[order, order].rename_axis("metric"))
 # %% tags=["check"] jupyter={"source_hidden": true}
 blocks = pd.Series(hierarchy.fcluster(tree, 0.5, "distance"), metrics)
 block = agreement["log_norm"][blocks == blocks.mode()[0]]
-book.check("The largest block is the norm", "log_norm" in block)
+book.check("block is the norm", "param_norm" in block, block.abs().min() > 0.7)
 book.check("inside it, upside down", block[["exp_lambda", "e_tpl_lambda"]].max() < 0)
 
 # %% [markdown] tags=["finding"]
@@ -197,10 +198,9 @@ def entry(name, row):
     facts += ["Larger is meant to be better."] * row["larger_is_better"]
     facts += [f"Also called `{alias}`." for alias in row["aliases"]]
     tex = row["equation"]
+    formula = f" $= {tex}$  \n" if tex else "  \n"
     if len(tex) > 80:  # too wide for a line of text on a phone
         formula = f"\n\n$$\n{tex}\n$$\n\n"
-    else:
-        formula = f" $= {tex}$  \n" if tex else "  \n"
     return f"**`{name}`**{formula}{' '.join(facts)}  \n{scores(name)}"
 
 

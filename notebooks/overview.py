@@ -122,7 +122,7 @@ book.check("the deeper models are the worse", shown["guess"]["depth"] < 0)
 #   data in the same number of steps.
 # - **To describe a spectrum's shape**, use `mp_softrank` or `hill_alpha`, between models with the same dimensions and
 #   training settings. Rescaling the weights leaves them alone. They are no score of quality, and they can [turn
-#   round](interventions.ipynb) while the model improves.
+#   round](long_runs.ipynb) while the model improves.
 # - **To see which matrices a fine-tune or a conversion changed**, use [`genmetrics compare`](your_model.ipynb) against
 #   the original. This is what the weights do show. To learn whether the model still works, run it.
 
@@ -147,6 +147,10 @@ book.check("so can more data", larger["data, equal steps"] < -0.3)
 # [Yang et al. (2022)](https://arxiv.org/abs/2202.02842) and a thesis by [Kunani
 # (2022)](http://www2.eecs.berkeley.edu/Pubs/TechRpts/2022/EECS-2022-71.html) fit a curve to that tail, and report that
 # the heavier tails belong to the better model. If so, you could rank models with no test set at all.
+#
+# We test the paper's preprint, whose abstract says that shape metrics do "uniformly better" than scale metrics. The
+# abstract of the published version, [Yang et al. (2023)](https://doi.org/10.1145/3580305.3599518), says only that
+# metrics of the tail correlate more strongly than the popular ones.
 #
 # A few metrics come up again and again. Each is a mean over the matrices, and for each, smaller is meant to be better.
 #
@@ -173,7 +177,7 @@ book.check("so can more data", larger["data, equal steps"] < -0.3)
 # - **The best metric is the norm in disguise.** Double the weights and `exp_lambda` falls to a quarter. With the norm
 #   [divided out](controls.ipynb), it scores 0.23. Over our runs with [weight decay](interventions.ipynb) it scores
 #   −0.40, because it runs backwards wherever the weights shrink. From a small start they outgrow a mild decay, and it
-#   keeps +0.90. In longer runs, the common decay of `0.1` is enough to turn it.
+#   keeps +0.90. In [longer runs](long_runs.ipynb), the common decay of `0.1` is enough to shrink them, and to turn it.
 
 # %% tags=["check"] jupyter={"source_hidden": true}
 epochs, with_decay = rows.loc["epochs"], rows.loc["epochs, with decay"]
@@ -190,14 +194,17 @@ book.check("they outgrow a mild decay", not small["shrunk"].any())
 book.check("keeps +0.90", small_start=small["exp_lambda"].mean(), source=changed)
 longer = genmetrics.load_study("scale").query("weight_decay == 0.1")
 turned = stats.in_time(longer, "exp_lambda", "test_bleu")["exp_lambda"]
-book.check("enough to turn it", turned.max() < 0)
+norm = stats.trained(longer).groupby("run")["log_norm"]
+book.check("enough to shrink them", (norm.last() < norm.first()).all())
+book.check("and to turn it", turned.max() < 0)
 
 # %% [markdown] tags=["finding"]
 # - **Pure shape says something, but only among models trained alike.** `mp_softrank` follows training even under decay,
-#   at 0.71 on average, though poorly at the highest learning rate. It [spots the bad runs](interventions.ipynb) in one
-#   of our four recipes. At equal steps, where `exp_lambda` is erratic, it picks the model that had more data (0.98), if
-#   the rate is the same. The settings would tell you as much. And though by most measures Muon's tails are lighter than
-#   Adam's, it has the higher BLEU in 92% of the pairs. That is a slight gain: it has the lower test loss in only 44%.
+#   at 0.71 on average, though poorly at the highest learning rate. It [spots the bad runs](heavy_tails.ipynb) in one
+#   of our four recipes. At [equal steps](equal_steps.ipynb), where `exp_lambda` is erratic, it picks the model that had
+#   more data (0.98), if the rate is the same. The settings would tell you as much. And though by most measures Muon's
+#   tails are lighter than Adam's, it has the higher BLEU in 92% of the pairs. That is a slight gain: it has the lower
+#   test loss in only 44%.
 # - **The tail does not see when more becomes too much.** [Past the best learning rate](hyperparameter_slices.ipynb),
 #   `exp_lambda` scores −0.84. The paper warns of this too: its theory is for models that are already well tuned.
 # - **On real models, counting parameters already orders each series.** `e_tpl_lambda` orders the sizes of GPT-2 and of
@@ -239,6 +246,10 @@ book.check("weak across families", across < 0.5)
 # decay](../book/manual/glossary.md#Weight-decay) on widths up to 256, the paper's smallest, and Muon on one width. Only
 # one run has the paper's usual width of 512, and it was trained with kernels that are not in the repository. The
 # pretrained models are full size, but we could obtain few of the paper's.
+#
+# Our answer is about the published metrics, as scores of a whole model. A predictor that is *trained* on the weights of
+# many models ([Unterthiner et al., 2020](https://arxiv.org/abs/2002.11448)) is another matter. So is α as a way to
+# compare the layers of one model, by which [Lu et al. (2024)](https://arxiv.org/abs/2410.10912) decide where to prune.
 
 # %% tags=["remove-input"] jupyter={"source_hidden": true}
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
@@ -273,7 +284,10 @@ book.check("even validation BLEU seldom passes it", control.mean() < 1 / 3)
 strict = [one.verdict for one in judged.values()]
 book.check("seven claims hold", stated.count("holds") == 7)
 book.check("none fails", "does not hold" not in stated)
-book.check("one holds and one fails", strict.count("holds") == 1 == strict.count("does not hold"))
+book.check(
+    "one holds and one fails",
+    strict.count("holds") == 1 == strict.count("does not hold"),
+)
 both = list(zip(stated, strict))
 book.check("The other six", both.count(("holds", "inconclusive")) == 6)
 book.check("Most of the rest stay open", both.count(("inconclusive",) * 2) > 9 / 2)

@@ -52,7 +52,12 @@ book.figure("architecture", matrices[["layer", "rows", "columns"]])
 # %% tags=["check"] jupyter={"source_hidden": true}
 stored = genmetrics.load_study("reference")
 last_row = stored.iloc[-1]
-book.check("At depth 2 a model has 35", depth=last_row["depth"], matrices=len(matrices), source=stored)
+book.check(
+    "At depth 2 a model has 35",
+    depth=last_row["depth"],
+    matrices=len(matrices),
+    source=stored,
+)
 
 # %% [markdown]
 # It is trained for 20 epochs with Adam, dropout 0.1, label smoothing 0.1 and no [weight

@@ -38,6 +38,7 @@ def found(rule):
     table = judged[rule].findings
     return table.set_index(["part", "reading"]).sort_index()
 
+
 # %% [markdown] tags=["finding"]
 # **Judged as the papers state them, 7 of the sixteen claims hold and none fails.** Those are claims 1, 2, 4, 5, 6, 7
 # and 16. The controls ask more of a claim: that it survive other fits of the tail, higher learning rates, and a
@@ -109,7 +110,9 @@ card("truncation_fits_better")
 # %% tags=["check"] jupyter={"source_hidden": true}
 one = found("truncation_fits_better").droplevel("part")
 book.check("wins in 72%", one["value"]["as stated"], source=one)
-book.check("as often for untrained", one["value"]["peak, untrained"] >= one["value"]["peak"])
+book.check(
+    "as often for untrained", one["value"]["peak, untrained"] >= one["value"]["peak"]
+)
 book.check("too few of our matrices", one["n"]["textbook"] < 3)
 
 # %% [markdown]
@@ -175,7 +178,9 @@ card("shape_leads_in_time")
 # %% tags=["check"] jupyter={"source_hidden": true}
 one = found("shape_leads_in_time").droplevel("part")
 book.check("1.41 [1.25, 1.58]", time_as_stated=one.loc["as stated"], source=one)
-book.check("holds under every fit", one["verdict"].filter(like="paper").eq("holds").all())
+book.check(
+    "holds under every fit", one["verdict"].filter(like="paper").eq("holds").all()
+)
 book.check("The lead turns round", one["value"].filter(like="learned").max() < 0)
 
 # %% [markdown]
@@ -197,7 +202,9 @@ card("scale_follows_gap_in_time")
 # %% tags=["check"] jupyter={"source_hidden": true}
 words = found("scale_follows_gap_in_time").droplevel("part")["verdict"]
 book.check("It reproduces", words.pop("as stated") == "holds")
-book.check("five readings of six", sorted(words) == ["holds"] * 5 + ["too close to call"])
+book.check(
+    "five readings of six", sorted(words) == ["holds"] * 5 + ["too close to call"]
+)
 
 # %% [markdown]
 # <a id="claim-6"></a>
@@ -217,13 +224,18 @@ card("shape_leads_across_settings")
 
 # %% tags=["check"] jupyter={"source_hidden": true}
 one = found("shape_leads_across_settings")
-book.check("all three settings", judged["shape_leads_across_settings"].as_stated == "holds")
+book.check(
+    "all three settings", judged["shape_leads_across_settings"].as_stated == "holds"
+)
 rate, width = one.loc["rate"], one.loc["width"]["value"]
 book.check("0.86 [0.56, 1.15]", rate_as_stated=rate.loc["as stated"], source=one)
 book.check("down to 0.33", all_rates=rate.loc["peak, paper's sign"], source=one)
 signed = one.drop("rate")["verdict"].filter(like="paper")
 book.check("it holds under every fit", signed.eq("holds").all())
-book.check("untrained weights do as well", width["untrained"] > 0.9 * width["peak, paper's sign"])
+book.check(
+    "untrained weights do as well",
+    width["untrained"] > 0.9 * width["peak, paper's sign"],
+)
 book.check("no lead of shape is clear", one["low"].filter(like="learned").max() < 0)
 
 # %% [markdown]
@@ -386,7 +398,9 @@ card("trends_survive_shift")
 one = found("trends_survive_shift")
 book.check("carry over under every fit", one["verdict"]["carry over"].eq("holds").all())
 book.check("hardly weaker", one["high"]["weaker"].max() < 0.1)
-book.check("cannot tell", one["verdict"]["data-free lose least"].eq("inconclusive").all())
+book.check(
+    "cannot tell", one["verdict"]["data-free lose least"].eq("inconclusive").all()
+)
 
 # %% [markdown]
 # <a id="claim-15"></a>

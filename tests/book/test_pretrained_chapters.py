@@ -32,4 +32,5 @@ def test_a_survey_of_one_model_without_a_loss(run, cli, rng):
     Path("mine.csv").write_text("series,hub_id,model\n<script>,model,<script>$\n")
     assert cli("survey", "--series-file", "mine.csv", "--out", "survey")[0] == 0
     page = run("huggingface_series", survey="survey")
-    assert "No series has three models" in page and "&lt;script&gt;" in page and "<script>" not in page
+    assert "it needs a series of three models with a loss" in page
+    assert "&lt;script&gt;" in page and "<script>" not in page

@@ -36,7 +36,7 @@ book.evidence(runs)
 # correlation](../book/manual/glossary.md#Signed-correlation) with BLEU over the epochs of a run falls from 0.74 to
 # 0.23. Metrics of pure shape do follow training closely at low learning rates, and lose it at high ones.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 timed = stats.in_time(runs, ["exp_lambda", "exp_lambda_scaled", "mp_softrank"], target)
 plain, scaled, _ = timed.mean()
 book.check("mostly size", scaled < plain / 2)
@@ -83,7 +83,7 @@ book.table("rescaled", moved[~np.isclose(moved["ratio"], 1)].rename_axis("metric
 # the KS distances, `stable_rank` and `mp_softrank` did not, so those do measure shape. The logarithms of norms are
 # missing only because the factors $c$ and $1/c$ cancel.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 now, ratio = reference.translate(reference.examples.source), moved["ratio"]
 book.check("Not a word of the translations has changed", now == translations)
 book.check(
@@ -120,7 +120,7 @@ book.figure("scaled", rho)
 # **Without their units, both λ metrics lose most of their power to follow training.** The correlation in time with
 # quality. A dot is the mean over the runs, a bar holds half of them and a line 90%.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 mean = rho.mean()
 bare = mean[["exp_lambda_scaled", "e_tpl_lambda_scaled"]].to_numpy()
 book.check(
@@ -137,7 +137,7 @@ book.check(
 # rest, has no units and scores 0.67 [0.18, 1.00]. Its bar is long, like those of the other unitless metrics, and the
 # learning rate explains why.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 scores = dict(stats.summary(rho, ["samples", "lr_factor"]).iterrows())
 
 
@@ -172,7 +172,7 @@ book.figure("by-rate", by_rate)
 # **Pure shape follows training at low learning rates; at high ones only the metric with units does.** The mean
 # correlation in time with quality, among the runs of each learning rate.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 curves = rho[four].groupby("lr_factor").mean()
 slow, fast = curves.iloc[0], curves.iloc[-1]
 book.check("follows training at low learning rates", slow[four[1:]].min() > 0.9)
@@ -184,7 +184,7 @@ book.check("only the metric with units", list(fast.index[fast > 0.3]) == ["exp_l
 # rate makes the weights grow fast. So the theory's picture, of a tail that grows as the model learns, is true of Adam
 # at low rates. `exp_lambda` owes its lead to the runs in which it is not.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 slow, fast = rho.query("lr_factor <= 0.5").mean(), rho.query("lr_factor >= 1").mean()
 book.check("scores 0.97", softrank_low=slow["mp_softrank"])
 book.check("as well as the clock", slow["mp_softrank"] > slow["step"] - 0.02)
@@ -222,7 +222,7 @@ book.figure("partial", found)
 # correlation with quality across sample sizes and rates. A dot is the mean over the architectures, a bar holds half of
 # them and a line 90%.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 held = found["norm held fixed"]
 book.check("every metric averages about zero", held[metrics].mean().abs().max() < 0.25)
 
@@ -233,7 +233,7 @@ book.check("every metric averages about zero", held[metrics].mean().abs().max() 
 # across these runs the norm mostly reflects the rate, so holding it fixed leaves the amount of data to be known. [With
 # the rate and the steps fixed](equal_steps.ipynb), some shape metrics do see that amount.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 kept, (low, high) = held.mean(), held["mp_softrank"].agg(["min", "max"])
 book.check(
     "a modest signal", 0.2 < found["plain"][stats.family("shape")].mean(axis=None) < 0.4
@@ -273,7 +273,7 @@ book.figure("untrained", by_state)
 # **The KS distances rank widths just as well before the first step.** The correlation with final quality across
 # widths, for the trained weights and for the initial ones.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 trained, untrained = (table.mean() for table in by_state.values())
 book.check(
     "just as well", (untrained - trained).filter(like="ks_distance").min() > -0.05
@@ -286,7 +286,7 @@ book.check(
 # distance](../book/manual/glossary.md#KS-distance) shrinks as the sample grows, and a wider matrix has more
 # eigenvalues.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("scores 0.67", untrained_ks=untrained["e_tpl_ks_distance"])
 book.check("against 0.67", trained_ks=trained["e_tpl_ks_distance"])
 book.check(
@@ -323,7 +323,7 @@ book.table("noise", noise.rename_axis("metric, at width"), ".3g")
 # as `mp_softrank` or `hill_alpha`. Later chapters put shape itself on trial, by [training
 # differently](interventions.ipynb) and by [trying to fool it](fooling.ipynb).
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 ks = noise.filter(like="ks_distance", axis=0)
 book.check("creep down", (ks[512] < ks[128]).all() and (ks[128] < ks[32]).all())
 steps = noise.filter(like="lambda", axis=0).T.pct_change().dropna() + 1

@@ -38,7 +38,7 @@ book.evidence(*tables)
 # `exp_lambda`'s [signed correlation](../book/manual/glossary.md#Signed-correlation) with BLEU across amounts of data
 # drops to 0.07. Three metrics that ignore the size of the weights score 0.98, so long as the learning rate is the same.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 scores = stats.in_slices(even, usual, target, "samples").mean()
 book.check("drops to 0.07", lambda_steps=scores["exp_lambda"])
 book.check("score 0.98", np.ptp(scores[pure]) < 0.005, shape_steps=scores[pure].min())
@@ -67,7 +67,7 @@ book.figure("steps", means)
 # **`exp_lambda` follows the step, and `hill_alpha` tells the five amounts of data apart.** Two scores on held-out data
 # and two metrics, at the higher of the two learning rates. A line is the mean over the seeds.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 end = means.groupby("samples").last()
 book.check("follows the step", means.corr("spearman")["step"]["exp_lambda"] < -0.95)
 book.check("tells the five amounts", end["hill_alpha"].is_monotonic_decreasing)
@@ -78,7 +78,7 @@ book.check("tells the five amounts", end["hill_alpha"].is_monotonic_decreasing)
 # [tail](../book/manual/glossary.md#Tail). Its turn upwards is no signal to stop, though. On every amount of data,
 # stopping there loses 3 BLEU or more.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("11 BLEU apart", data_gain=np.ptp(end[target]))
 book.check("norms grow alike", even.groupby("lr_factor")["log_norm"].std().max() < 0.02)
 book.check("in the order", end["hill_alpha"].rank().eq(end["val_loss"].rank()).all())
@@ -105,7 +105,7 @@ book.figure("sizes", by_size)
 # **At equal steps both λ metrics become erratic, and `log_norm` changes sides.** The mean correlation with quality,
 # with 95% intervals over the seeds. The row `samples` is the guess that more data is better.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 epochs, steps = by_size.values()
 book.check("become erratic", steps["low"][["exp_lambda", "e_tpl_lambda"]].max() < 0)
 book.check("changes sides", epochs["high"]["log_norm"] < 0 < steps["low"]["log_norm"])
@@ -120,7 +120,7 @@ book.verdicts(judged)
 # the papers' own fit. `mp_softrank`, `stable_rank` and `hill_alpha` stay near perfect, so they see something that
 # training time does not explain. So does the plain `log_norm`: the model with more data has slightly *smaller* weights.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("0.95 [0.82, 1.00]", lambda_epochs=epochs.loc["exp_lambda"], source=seeds)
 book.check("0.07 [−0.99, 1.00]", lambda_steps=steps.loc["exp_lambda"])
 fifth = judged["steps_explain_sample_size"].findings.query("verdict == 'holds'")
@@ -151,7 +151,7 @@ book.table("both-rates", mixed.rename_axis("metric"), ".2f")
 # the rates mixed, only the whole `hill_alpha` holds up. It owes that to the embeddings and the output matrix, and we
 # noticed it after the fact.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 grid = even.groupby(["lr_factor", "samples"])[[target, "mp_softrank"]].mean()
 by_data = grid.xs(12800, level=1) - grid.xs(2000, level=1)
 reach = (grid.loc[1] - grid.loc[0.5]).mean() / by_data.mean()
@@ -181,7 +181,7 @@ book.table(
 # as more data does. That is the best case for heavy tails in this book: they pick the twin that generalises, where
 # `exp_lambda` mostly picks the one that memorised. But the plain norm picks as well as they do.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 lowered = effect.drop(columns=[target, "exp_lambda"]).max(axis=None) < 0
 book.check("all 78 pairs", lowered, twins=len(effect), source=thesis)
 book.check("raises it on the test set", effect[target].min() > 0)
@@ -212,7 +212,7 @@ book.table("wider", wider.rename_axis("prefers the wider model"), ".0%")
 # **What to do.** Between models of one size and one rate, a heavier tail can tell you which had more data or more
 # dropout. Do not read it as a measure of memorising: it can go with less, or with more.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 worse = gains[outcome == "worse"].mean()
 noise = stats.final_values(seeds).groupby(stats.others("seed"))[target].var().mean()
 book.check("99% of all", wider_share=prefers["mp_softrank"].mean(), source=main)

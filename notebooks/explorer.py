@@ -59,7 +59,7 @@ book.evidence(*loaded.values())
 # choose the study `equal-steps`, in which the smaller samples train for as many steps as the larger: over its runs the
 # score is −0.25.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 main, equal = (
     stats.pooled(finals[name], "exp_lambda", target, [])["value"].item()
     for name in ("main", "equal-steps")

@@ -42,7 +42,7 @@ book.evidence(edits)
 # law](../book/manual/glossary.md#Power-law)'s exponent α (`pl_alpha`) to 2.5 or to 6.1. Without changing one
 # eigenvalue, we can take its loss from 4.1 to 30.5. And pruning or rounding can do grave harm before α stirs.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 low, high = kept["pl_alpha"].min(), kept["pl_alpha"].max()
 wrecked, name = edits.query("keeps == 'spectra'").groupby("model"), "pythia-70m"
 intact, worst = edits.query("edit == 'none'").set_index("model"), wrecked["loss"].max()
@@ -117,7 +117,7 @@ book.table("same-model", same_model.rename_axis("edit"), ".2f")
 # controls](controls.ipynb) moves only the size of a [spectrum](../book/manual/glossary.md#Spectrum). Unequal factors
 # change its shape, and so move the very metrics that were designed to ignore size.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 said = reference.translate(source)
 book.check("word for word", all(t.translate(source) == said for t in twins.values()))
 before, after = same_model["pl_alpha"][["original", "mix_heads"]]
@@ -146,7 +146,7 @@ book.table("same-spectra", same_spectra.T.rename_axis("edit"), ".2f")
 # matrix's eigenvalues, including those not yet invented. What a model knows lies in how the directions of one matrix
 # line up with those of the next, and the eigenvalues leave exactly that out.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 before, after = same_spectra.loc["BLEU"]
 book.check("from 57 to 8", own_bleu=before, permuted_bleu=after, source=own)
 book.check("do not move", np.allclose(*same_spectra.loc[shown].values.T, atol=0.005))
@@ -171,7 +171,7 @@ book.table("with-data", ratios.drop(columns="original").rename_axis("metric"), "
 # norm they rate an intact model far worse. The margin is negative even for the original, and more so for the ruin.
 # `inverse_margin` squares it, and so rates the ruin best.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 _, spread, mixed, ruined = (ratios[name] for name in tried)
 book.check("the same model as the original", twice.translate(source) == said)
 book.check("ignores a factor per unit", abs(spread["path_norm"] - 1) < 0.05)
@@ -202,7 +202,7 @@ book.figure("cross", points[["model", "kind", "edit", "strength", "pl_alpha", "l
 # **One loss goes with many an α, and one α with many a loss.** Each point is an edited copy of a model, and the star is
 # the original. The loss is in nats per token. A smaller α is meant to be better.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("One loss goes with many an α", kept["loss"].agg(np.ptp).max() < 1e-4)
 book.check("one α with many a loss", wrecked["pl_alpha"].agg(np.ptp).max() < 0.005)
 
@@ -226,7 +226,7 @@ book.figure("passed", passed.add_prefix("% within reach of "))
 # **None of these metrics holds a model in its place.** The share of the other surveyed models whose value lies between
 # the lowest and the highest that our edits give one function.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("None of these metrics", passed.min(axis=None) > 0)
 
 # %% [markdown] tags=["finding"]
@@ -236,7 +236,7 @@ book.check("None of these metrics", passed.min(axis=None) > 0)
 # The edits also happen innocently. Multiplying each LayerNorm's gain into the next matrix is a common step in preparing
 # a model for inference, and it alone moves DistilGPT-2's `log_norm` by −0.63.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 name, gpt2 = "distilgpt2", surveyed.query("series == 'GPT-2'")["pl_alpha"]
 book.check("from 2.3 to 4.8", distil_low=low[name], distil_high=high[name])
 book.check("within 0.15", len(gpt2) == 4, gpt2_span=np.ptp(gpt2), source=surveyed)
@@ -272,7 +272,7 @@ book.figure("alarm", moved)
 # **The loss notices first.** The change in four metrics, in per cent of the undamaged model's value, against the rise
 # in the loss, in nats. Each point is a damaged copy of one of the models. A metric that sees the damage goes up.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 mild = moved[moved["rise in loss"] < 1]
 book.check("The loss notices first", mild.filter(like="%").max(axis=None) < 10)
 
@@ -283,7 +283,7 @@ book.check("The loss notices first", mild.filter(like="%").max(axis=None) < 10)
 # falls even under 8-bit rounding, which does no harm. `exp_lambda` follows the norm, which noise adds to and pruning
 # takes from.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 span = np.ptp(surveyed.query("series == 'GPT-2'")["loss"])
 book.check("more than separates", span < 1)
 steady = mild[["pl_alpha (%)", "stable_rank (%)"]].abs()
@@ -322,7 +322,7 @@ book.table("noise", noisy, ".2f")
 # Here α does move early, by +7% when the loss has risen by 0.33. But it is no better an alarm: at the two weaker
 # strengths, which do almost no harm, it moves by +6% and −2%.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 _, weakest, weak, strong, _ = noisy["pl_alpha"] / noisy["pl_alpha"][0] - 1
 harm = noisy["loss"] - noisy["loss"][0]
 book.check("+7% when", noisy_alpha=strong, source=own)
@@ -357,7 +357,7 @@ book.figure("ranking", ranked.rename_axis("metric"))
 # of three or more models, when a metric is taken of the matrices as stored, of the heads' products, or of random
 # products (the mean of ten draws).
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("no better", ranked["products"].max() < ranked["matrices"].max())
 
 # %% [markdown] tags=["finding"]
@@ -370,7 +370,7 @@ book.check("no better", ranked["products"].max() < ranked["matrices"].max())
 # **What to do.** Compare spectra only between models that were trained and exported in the same way. After pruning,
 # quantising or converting a model, run it on some text: unchanged metrics do not show that it survived.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 fixed = kept[["product_pl_alpha", "product_stable_rank"]]
 book.check("by 0.01%", (fixed.max() / fixed.min()).max(axis=None) < 1.0001)
 blind = edits.query("edit == 'permute one'").set_index("model")["product_pl_alpha"]

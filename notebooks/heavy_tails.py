@@ -35,7 +35,7 @@ book.evidence(runs)
 # [tail](../book/manual/glossary.md#Tail) and a better model. But more decay makes the tail heavier whether it helps or
 # harms, and another optimiser, Muon, gains 0.8 BLEU with tails that are lighter by `hill_alpha` and `pl_alpha`.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 muon = stats.between_twins(final, [target, "hill_alpha", "pl_alpha"], "optimizer")
 book.check("gains 0.8 BLEU", muon_bleu=stats.mean(muon[target], ["seed"]))
 book.check("tails that are lighter", muon[["hill_alpha", "pl_alpha"]].mean().min() > 0)
@@ -63,7 +63,7 @@ book.figure("final", final[["run", *runs.attrs["settings"], "hill_alpha", target
 # **Under Adam the heavier tail goes with the better model, up to a point. Muon does not follow that curve.** The final
 # quality against the tail's exponent. Each point is a run.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 slope = stats.correlations(final, "hill_alpha", target, ["optimizer", "weight_decay"])
 book.check("goes with the better model", slope["hill_alpha"]["adam"].min() > 0)
 book.check("Muon does not follow", slope["hill_alpha"]["muon"].max() < 0)
@@ -78,7 +78,7 @@ book.check("Muon does not follow", slope["hill_alpha"]["muon"].max() < 0)
 # So decay makes the tail heavier even where it does harm, as we predicted. The rule's test of that rests on the 8 runs
 # that lost over half a point of BLEU to their twin without decay, all from the small start.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 doses = final.groupby(["optimizer", "weight_decay"]).mean(numeric_only=True)
 adam, top = doses.loc["adam"], sides["adam"].query("weight_decay >= 0.3")
 book.check("every dose", adam["hill_alpha"].is_monotonic_decreasing)
@@ -125,7 +125,7 @@ book.table("muon", change.loc[columns].rename(columns={"value": "Muon − Adam"}
 # The exception is α under [the `textbook` fit](spectra.ipynb), which is smaller for Muon, and that leaves our
 # prediction open. It is little comfort: this α is smaller still, at 1.1, for untrained weights.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("0.8 [0.2, 1.4]", muon_bleu=stats.mean(gained[target], ["seed"]))
 book.check("wins 92%", muon_wins=gained[target].gt(0).mean())
 book.check("only 50%", muon_wins_by_loss=gained["val_loss"].lt(0).mean())
@@ -161,7 +161,7 @@ book.figure("recipes", models[["run", "recipe", *four, target]])
 # **Under Adam the worst models have the lightest tails, but Muon's good ones have them too.** Final quality against
 # four metrics, for all of which smaller is meant to be better. Each point is a run.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 bad = models[models[target] < 22]
 tails = models.drop(bad.index).groupby("optimizer")["hill_alpha"].mean()
 book.check("have them too", tails["adam"] < bad["hill_alpha"].mean() < tails["muon"])
@@ -187,7 +187,7 @@ book.table("recipes-ranked", within.rename_axis(index="metric", columns=None), "
 # Muon's, `mp_softrank` scores only 0.21 over all the runs. The plain norm does better, but no better than guessing
 # that the smaller start wins. `exp_lambda` likes the bad models best.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 softrank, pooled = within.loc["mp_softrank"], within["all"]
 book.check("all began with large weights", bad["init_scale"].eq(2).all())
 book.check("at 0.95", rank_large=softrank["adam × 2"])
@@ -218,7 +218,7 @@ book.verdicts(judged)
 # **What to do.** Compare tails only between models of one optimiser and one start, and expect the settings to tell you
 # as much. Do not call a model undertrained for its light tails until you know its optimiser.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 seventh = judged["value_tails_rank_rates"]
 book.check("It fails", seventh.verdict == "does not hold")
 book.check("0.36 below", candidate_behind=-seventh.findings["value"].iloc[0])

@@ -49,7 +49,7 @@ def longest_series(table):
 # well-known exponent α at −0.18, and its weighted form, `alpha_weighted`, at −0.35. But that is nine models, and so few
 # can embarrass a metric and cannot vindicate one.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 falls = scored.sort_values("parameters").groupby("series")["loss"].diff()
 book.check("the larger model is the better one", falls.max() < 0)
 within = stats.in_series(listed, metrics, "loss")
@@ -104,7 +104,7 @@ book.table("coverage", counts)
 # We add eight newer models, and keep them out of the verdicts on its claims. Flan-T5 was tuned to follow instructions
 # and no longer to fill in gaps, so its loss is high and says little about how useful it is.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 have = papers.drop_duplicates("hub_id")["measured"]
 book.check("9 of the paper's 51", papers=have.sum(), papers_listed=len(have))
 lengths = papers.groupby("series")["measured"].sum()
@@ -138,7 +138,7 @@ book.table("loss-steps", steps.rename(columns={"value": "change in loss"}), ".2f
 # means that the test is a weak one: anything that follows the size of a model will be perfectly right or perfectly
 # wrong, whatever it knows about quality, and the size itself cannot lose.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("Every step up lowers the loss", steps["value"].max() < 0)
 book.check("no 95% interval comes near zero", steps["high"].max() < -0.05)
 
@@ -165,7 +165,7 @@ book.figure("by-series", by_series)
 # **Under the papers' fit no metric matches the parameter count, and most change sign between series.** The correlation
 # of each metric with the held-out loss, series by series.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 mean = rho.mean()
 book.check("no metric matches", mean[metrics].max() < mean["parameters"])
 book.check("most change sign", (rho.min() * rho.max() < 0)[metrics].mean() > 0.5)
@@ -180,7 +180,7 @@ book.check("most change sign", (rho.min() * rho.max() < 0)[metrics].mean() > 0.5
 # [tail](../book/manual/glossary.md#Tail), do best, at 0.93 and 0.83. Each is perfect under one of the [other ways to
 # fit](spectra.ipynb) a tail. Bear in mind that chance puts three models in perfect order one time in six.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check(
     "GPT-2 and T5 exactly backwards, and then ranks Pythia perfectly",
     rho["e_tpl_lambda"].to_dict() == {"GPT-2": -1, "T5": -1, "Pythia": 1},
@@ -214,7 +214,7 @@ book.figure("by-size", compared[["series", "model", "millions", *shown]])
 # **The KS distance falls with size, and the others mostly tell the families apart.** Six metrics against the number of
 # parameters, in millions. For each, smaller is meant to be better.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 families = compared.groupby("series")[shown]
 book.check("falls with size", (families.last() < families.first())[pl_ks].all())
 explained = families.transform("mean").var() / compared[shown].var()
@@ -227,7 +227,7 @@ book.check("mostly tell the families apart", explained.drop(pl_ks).min() > 0.9)
 # −1 and −1. And as [this figure](#huggingface_series-by-size) shows, it differs far more between families than within
 # one. Of all the causal models it likes Pythia-70M best, which is the worst.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 three = ["GPT-2", "T5", "Pythia"]
 keys = ["weighted_gpt2", "weighted_t5", "weighted_pythia"]
 book.check(
@@ -260,7 +260,7 @@ book.check(
 # the same, 0.0666 against 0.0667. ALBERT's second version is better than its first at the same size, and there 10 of
 # the 13 metrics are right, α among them.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 each = models.set_index("model")
 rate, size, bits = each["e_tpl_lambda"], each["parameters"], each["bits_per_byte"]
 book.check("30 times GPT-2's", lambda_ratio=rate["Pythia-160M"] / rate["GPT2"])
@@ -318,7 +318,7 @@ book.figure("paper", pd.DataFrame(found, found["listed order"].index.rename("met
 # the share of series in which a metric picks the last model, and the mean correlation with the published score. Compare
 # the paper's Fig. 11a.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 order = found["listed order"]
 book.check("one metric ties", (order[metrics] >= order["parameters"]).sum() == 1)
 
@@ -361,7 +361,7 @@ book.verdicts(judged)
 # scale beats shape. But each point is the mean of two series, or of one for the published scores. That gives no
 # interval, and counts neither for the paper nor against it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check(
     "Neither claim is tested",
     all(one.as_stated == one.verdict == "not tested" for one in judged.values()),
@@ -396,7 +396,7 @@ book.figure("across", points.dropna(subset="bits_per_byte"))
 # parameters in millions and three metrics. More parameters should give a falling line, and a metric that works a rising
 # one.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 lined_up = causal[views].corrwith(causal["bits_per_byte"], method="spearman").abs()
 book.check("Size lines the families up", lined_up.pop("millions") > 0.9)
 book.check("the metrics scatter them", lined_up.max() < 0.4)
@@ -413,7 +413,7 @@ book.figure("across-ranking", across.rename("correlation"))
 # **No metric beats the parameter count across families.** The correlation with bits per byte, over all the causal
 # models together.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("No metric beats", across[metrics].max() < across["parameters"])
 
 # %% [markdown] tags=["finding"]
@@ -434,7 +434,7 @@ book.check("No metric beats", across[metrics].max() < across["parameters"])
 # own model](your_model.ipynb) does. If you cannot run them, take one that is much larger. Between models of similar
 # size, we found nothing to rely on.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("Our count scores 1.00", across_parameters=across["parameters"])
 pythias = ["Pythia-160M", "Pythia-410M"]
 ties = size[["GPT2", "GPT2-medium"]].to_numpy() / size[pythias]

@@ -45,7 +45,7 @@ one_width = final[final["width"] == final["width"].mode()[0]] if translation els
 # There the best metric from the weights alone scores 0.32, a held-out BLEU scores 0.89, and no metric is right on both
 # sides of the peak.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 data = stats.in_slices(final, [*metrics, "samples"], target, "samples").mean()
 book.check("ranks them better", data["samples"] > data[stats.family("shape")].max())
 rate = stats.in_slices(final, [*competitors, "lr_factor"], target, "lr_factor")
@@ -112,7 +112,7 @@ book.figure("rate", by_rate)
 # **Across learning rates, no metric from the weights comes near a held-out BLEU.** Correlations within the slices that
 # vary the rate. A dot is the mean, a bar holds half of the slices and a line 90%. Compare the paper's Figs. 9a and 10a.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 mean = by_rate[target].mean()
 book.check("no metric from the weights", mean[metrics].max() < mean["val_bleu"] - 0.3)
 
@@ -124,7 +124,7 @@ book.check("no metric from the weights", mean[metrics].max() < mean["val_bleu"] 
 # The bars are long for a reason. Let us cut the slices at the best rate. Above it a higher rate is worse, so the guess
 # must fail there. The question is whether any metric notices.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 first, second = mean[metrics].nlargest(2).index
 book.check("`pacbayes_mag_orig`", first == "pacbayes_mag_orig")
 book.check("alone is `pl_ks_distance`", second == "pl_ks_distance")
@@ -149,7 +149,7 @@ book.figure("around-peak", by_side)
 # **Every metric that is right below the best rate is wrong above it.** The same slices, on either side of the rate that
 # is best in the other slices. A side needs three runs.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 below, above = (found[metrics].mean() for found in by_side.values())
 book.check("is wrong above it", above[below > 0].max() < 0)
 
@@ -160,7 +160,7 @@ book.check("is wrong above it", above[below > 0].max() < 0)
 # peak, and the norms for less. Even `pl_ks_distance` scores −0.43 [−0.66, −0.20] above the peak. **Do not tune a
 # learning rate by a metric from the weights.**
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("nearly mirror images", below.corr(above) < -0.8)
 for_more = (below > 0) & (above < 0)
 book.check("ask for more", for_more[stats.family("shape")].mean() > 0.5)
@@ -183,7 +183,7 @@ book.figure("samples", by_samples)
 # **More data gives a better model, heavier tails and larger weights.** Correlations within the slices that vary the
 # sample size. Compare the paper's Figs. 9c and 10c.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 data, shapes = by_samples[target].mean(), stats.family("shape")
 book.check("a better model", data["samples"] > 0.9)
 book.check("heavier tails", data[["pl_alpha", "exp_lambda"]].min() > 0)
@@ -195,7 +195,7 @@ book.check("larger weights", data["larger_norm"] > 0.9)
 # clock of [the last chapter](time_wise.ipynb) again. [Runs of equal length](equal_steps.ipynb) show that for
 # `exp_lambda` it is. There the norm changes sides, and three shape metrics still see the data.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("every shape metric points the right way", data[shapes].min() > 0)
 book.check("they average 0.63", samples_shape=data[shapes].mean())
 book.check("scores 1.00", samples_guess=data["samples"])
@@ -218,7 +218,7 @@ book.figure("samples-normalised", normalised)
 # **Divided by the sample size, a metric knows the sample size.** The same slices, with the scale metrics normalised.
 # Compare the paper's Figs. 9d and 10d.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 mended = normalised[target][stats.family("scale")].mean()
 book.check("knows the sample size", mended.median() > 0.9)
 
@@ -226,7 +226,7 @@ book.check("knows the sample size", mended.median() > 0.9)
 # It mends most of them ([this figure](#hyperparameter_slices-samples-normalised)), and there is no mystery in it.
 # Dividing by $m$ hands the metric the very setting that the slice varies. A constant would do as well.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 wrong = data[mended.index] < 0
 book.check("It mends most of them", (mended[wrong] > 0.9).mean() > 0.5)
 
@@ -245,7 +245,7 @@ book.figure("width", by_width)
 # **The best shape metrics tie with the width itself.** Correlations within the slices that vary the width. Compare the
 # paper's Figs. 9b and 10b.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 width = by_width[target].mean()
 tie = abs(width[stats.family("shape")].max() - width["width"]) < 0.02
 book.check("tie with the width", tie)
@@ -258,7 +258,7 @@ book.check("tie with the width", tie)
 # worse than the guess, while validation BLEU does better. Held-out data helps most when you score on it what you care
 # about.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("the width scores 0.67", width_guess=width["width"])
 book.check("score the same", tie)
 lead = by_width[target].eval("dist_spec_init - width")
@@ -286,7 +286,7 @@ book.verdicts(judged)
 # Our two higher rates, which the paper left out, bring that down to 0.33 [−0.06, 0.71]. And once a metric may be read
 # backwards, no lead of shape is clear. So the paper's result reproduces, and under controls it is inconclusive.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 sixth = judged["shape_leads_across_settings"]
 leads = sixth.findings.set_index(["part", "reading"])
 book.check("shape leads for all three settings", sixth.as_stated == "holds")
@@ -317,7 +317,7 @@ book.figure("depth", one_width[["run", "depth", target, *pair]])
 # **A product over layers counts the layers.** Final quality against two metrics, by depth. Compare the paper's Fig. 8c
 # and the thesis's Fig. 4.9.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 counts = one_width["log_prod_of_fro"].corr(one_width["depth"], "spearman") > 0.9
 book.check("counts the layers", counts)
 
@@ -326,7 +326,7 @@ book.check("counts the layers", counts)
 # not harmless. The deepest model is 5.9 BLEU behind the shallowest on our smallest sample, and 1.6 on our largest. So
 # whatever counts layers ranks these models well, by luck. Wherever depth helps, it will rank them backwards.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("bears the thesis out", counts)
 depths = one_width.pivot_table(target, "depth", "samples")
 cost = depths.iloc[0] - depths.iloc[-1]
@@ -356,7 +356,7 @@ book.figure("kendall", kendall, "No three runs differ in one setting alone.")
 # **The norm, read backwards, is twice as good as the best of the paper's metrics.** The mean signed Kendall correlation
 # with quality for each setting, and their mean Ψ.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 psi = kendall["Ψ"]
 book.check("twice as good", 1.7 < psi["larger_norm"] / psi[metrics].max() < 2.3)
 
@@ -367,7 +367,7 @@ book.check("twice as good", 1.7 < psi["larger_norm"] / psi[metrics].max() < 2.3)
 # after seeing the runs. It fails across rates, it is no better than chance on [the pretrained series](scorecard.ipynb),
 # and it points the wrong way where [weight decay](interventions.ipynb) makes the weights shrink.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("Ψ = 0.32", psi_best=psi[metrics].max())
 book.check("has 0.62", psi_norm=psi["larger_norm"])
 book.check("has 0.87", psi_val_bleu=psi["val_bleu"])
@@ -399,7 +399,7 @@ book.figure("sign-error", pd.DataFrame(shares).rename_axis("metric"))
 # **Every metric has a pair of settings that it always gets wrong.** The share of pairs of models that each metric
 # orders wrongly. Guessing gives a mean of 0.5.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 worst = errors.max()
 book.check("always gets wrong", worst[metrics].min() == 1)
 
@@ -407,7 +407,7 @@ book.check("always gets wrong", worst[metrics].min() == 1)
 # Over 177 pairs of settings, all 28 metrics have a worst case of 1 ([this figure](#hyperparameter_slices-sign-error)).
 # So has the validation loss. Only validation BLEU escapes.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("Over 177 pairs", pairs=len(errors), source=repeats)
 failing, least = (worst[metrics] == 1).sum(), worst[metrics].min()
 book.check("all 28 metrics", failing=failing, source=repeats)
@@ -439,7 +439,7 @@ book.figure("regret", costs)
 # **Choosing the rate by a metric costs BLEU that a validation set would save.** The mean quality lost by choosing the
 # rate, or the sample size, with each metric. Lines are 95% intervals.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 cost = costs["lr_factor"]
 book.check("would save", cost["high"]["val_bleu"] < cost["value"][metrics].min())
 
@@ -450,7 +450,7 @@ book.check("would save", cost["high"]["val_bleu"] < cost["value"][metrics].min()
 # **What to do.** Choose between settings on held-out data, scored by the measure that you care about. The rest of this
 # page redraws the paper's other figures, for readers who have it open.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("metric loses 1.7", regret_best=cost["value"][metrics].min())
 book.check("BLEU loses 0.2", regret_val_bleu=cost["value"]["val_bleu"])
 
@@ -483,7 +483,7 @@ book.figure("shape-by-rate", points(shape, "lr_factor"))
 # **All but `e_tpl_lambda` slope the right way at low rates, and flatten or turn at high ones.** Final quality against
 # six shape metrics, with a least-squares line for each rate. Compare the paper's Fig. 5, top.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 norms = scale[:-1]  # path_norm is drawn as its logarithm
 at_rate, at_size = (  # Pearson's r, which has the sign of a line's slope
     one_width.groupby(by)[[*shape, *norms, target]].corr()[target].unstack()
@@ -500,7 +500,7 @@ book.figure("shape-by-samples", points(shape, "samples"))
 # **With the data fixed, little slope is left.** The same points, with a line for each sample size. Compare the paper's
 # Fig. 5, bottom.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("little slope is left", at_size[shape].abs().mean(axis=None) < 0.25)
 
 # %%
@@ -511,7 +511,7 @@ book.figure("scale-by-rate", points(scale, "lr_factor"))
 # **The norms slope upwards: the better model has the larger weights.** Six scale metrics, with a line for each rate.
 # Compare the paper's Fig. 6, top.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("The norms slope upwards", at_rate[norms].mean().min() > 0.3)
 
 # %%
@@ -522,7 +522,7 @@ book.figure("scale-by-samples", points(scale, "samples"))
 # **With the data fixed, most of that slope goes too.** The same points, with a line for each sample size. Compare the
 # paper's Fig. 6, bottom.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 left_over = at_size[norms].abs().mean() / at_rate[norms].mean()
 book.check("most of that slope goes", left_over.max() < 0.5)
 
@@ -539,7 +539,7 @@ book.figure("shape-orthogonal-by-rate", points(shape, "lr_factor", fit="orthogon
 # **At the four lowest rates nearly every line slopes down.** The shape metrics, with a line of least orthogonal
 # distance for each rate. Compare the paper's Fig. 13.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("nearly every line", (at_rate[shape].head(4) < 0).mean(axis=None) > 0.9)
 
 # %%
@@ -550,7 +550,7 @@ book.figure("shape-orthogonal", points(shape, "samples", fit="orthogonal"))
 # **An orthogonal line is steep even through a shapeless cloud.** The same points, with such a line for each sample
 # size. Compare the paper's Fig. 13.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("a shapeless cloud", at_size["pl_alpha"].abs().max() < 0.3)
 
 # %%
@@ -561,7 +561,7 @@ book.figure("scale-orthogonal-by-rate", points(scale, "lr_factor", fit="orthogon
 # **By rate, nearly every line of a norm still slopes upwards.** The scale metrics, with the same kind of line for each
 # rate. Compare the paper's Fig. 14.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("nearly every line", (at_rate[norms] > 0).mean(axis=None) > 0.9)
 
 # %%
@@ -572,7 +572,7 @@ book.figure("scale-orthogonal", points(scale, "samples", fit="orthogonal"))
 # **Such lines can point either way through the same bend.** The same points, with such a line for each sample size.
 # Compare the paper's Fig. 14.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("either way", at_size["fro_dist"].min() < 0 < at_size["fro_dist"].max())
 
 # %%

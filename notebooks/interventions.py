@@ -34,7 +34,7 @@ book.evidence(stored)
 # decay to −0.91 with the strongest, although the models are better. Start from small weights, which grow in spite of a
 # moderate decay, and it scores +0.90. It was following the norm all along.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 timed = stats.in_time(stored, "exp_lambda", target)["exp_lambda"]
 timed = timed.groupby(["init_scale", "weight_decay"]).mean()
 book.check("0.67 without decay to −0.91", plain=timed[1, 0], strong=timed[1, 1])
@@ -89,7 +89,7 @@ book.figure("picture", shown[["run", "weight_decay", "epoch", *views]])
 # **The models improve alike, and `exp_lambda` goes wherever the norm sends it.** Training with Adam at the middle
 # learning rate. A line is the mean over the seeds. Both lower metrics are meant to fall as a model improves.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 end = stats.final_values(shown).groupby("weight_decay")[views].mean()
 book.check("improve alike", end[target].min() > 0.9 * end[target].max())
 book.check("the norm sends it", end.corr("spearman")["log_norm"]["exp_lambda"] < -0.99)
@@ -100,7 +100,7 @@ book.check("the norm sends it", end.corr("spearman")["log_norm"]["exp_lambda"] <
 # model that is 1.5 BLEU better. Someone who watched it would have stopped that run in its first epochs. `hill_alpha`
 # measures *pure shape*: rescaling the weights leaves it alone. Decay only makes it fall further, to a heavier tail.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("9 times as high", ratio=end["exp_lambda"][1] / end["exp_lambda"][0])
 book.check("1.5 BLEU better", gain=end[target][1] - end[target][0])
 curve = shown.query("weight_decay == 1").groupby("epoch")["exp_lambda"].mean()
@@ -131,7 +131,7 @@ book.figure("in-time", rho)
 # **From the usual initial weights, strong decay turns both λ metrics and the plain norms round.** The mean correlation
 # in time. Purple is the right way and orange is backwards. The rows are in the order of their worst score.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 flips = by_decay.loc[["exp_lambda", "e_tpl_lambda", "log_norm", "param_norm"]]
 book.check("strong decay turns", (flips["adam\n0"] * flips["adam\n1"]).max() < -0.3)
 
@@ -145,7 +145,7 @@ book.check("strong decay turns", (flips["adam\n0"] * flips["adam\n1"]).max() < -
 # noise, is right in every column. But it mostly sees the early gains of slow training: it scores 0.58 at the highest
 # rate, and 0.30 over the last ten epochs. And the clock beats every shape metric in every column.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 mean, shape = rho.groupby("weight_decay").mean(), by_decay.loc[stats.family("shape")]
 book.check("scores −0.28", weak=mean["exp_lambda"][0.1])
 book.check("and −0.84", medium=mean["exp_lambda"][0.3])
@@ -185,7 +185,7 @@ book.figure("growth", followed)
 # **`exp_lambda` is wrong wherever the weights shrink, and right where they grow a lot.** Each point is a run: how well
 # a metric follows its quality, against the change in its `log_norm` from the first epoch to the last.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("wrong wherever", followed["exp_lambda"][followed[growth] < 0].max() < 0)
 book.check("grow a lot", followed["exp_lambda"][followed[growth] > 0.4].min() > 0.7)
 
@@ -207,7 +207,7 @@ book.table("starts", starts.rename(columns="decay {:g}".format), ".2f")
 # **What to do.** Before you read a λ metric or a norm as progress, find out which way the weights are going. Pure shape
 # is the safer guide under decay, but not at a high learning rate.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 decayed = followed.query("weight_decay > 0")
 shrunk, grown = decayed.groupby(decayed[growth] > 0)["exp_lambda"].mean()
 book.check("−0.84 in the runs whose norm falls and +0.48", shrunk=shrunk, grown=grown)

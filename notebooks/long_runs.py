@@ -37,7 +37,7 @@ book.evidence(stored)
 # without weight decay, and −0.91 where an everyday decay shrinks the weights. Metrics of pure shape follow training at
 # a low learning rate and run backwards at a high one. None is clearly better at choosing a width than "take the wider".
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 timed = stats.in_time(runs, "exp_lambda", target)["exp_lambda"]
 plain, decayed = timed.groupby("weight_decay").mean()
 book.check("is 0.91 without", long_plain=plain)
@@ -69,7 +69,7 @@ book.figure("long", narrow[["run", "settings", "epoch", *curves]])
 # **All four models keep improving, while `exp_lambda` rises under decay and `hill_alpha` at the higher rate.** Two
 # scores on held-out data and two metrics that are meant to fall, at the smallest width. Each line is a run.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 each = narrow.groupby(["lr_factor", "weight_decay"])[curves]
 rises = (each.last() > each.first()).reset_index()
 book.check("keep improving", each.diff()["val_loss"].max() < 0)
@@ -88,7 +88,7 @@ book.figure("ladder", ladder)
 # **Decay shrinks the weights and turns `exp_lambda` round, and the highest rate turns `hill_alpha` and `mp_softrank`.**
 # A row for each run. `exp_lambda_scaled` has the size of the weights divided out. Width 512 had the outside kernels.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 right = ladder.gt(0).reset_index()
 book.check("shrinks the weights", (norm.last() < norm.first()).all())
 book.check("and turns", right.eval("exp_lambda == (weight_decay == 0)").all())
@@ -109,7 +109,7 @@ book.check(
 # Acting on these metrics is costly. Stopping where `exp_lambda` is lowest loses 14 BLEU under decay, against running
 # on, and stopping by `hill_alpha` loses 10 at the highest rate.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 ends = runs.groupby(["weight_decay", "width", "run"])[usual[:2]]
 rise = (ends.last() / ends.first() - 1).groupby(["weight_decay", "width"]).mean()
 by_width, widest = rise["exp_lambda"][0.1], rise.loc[0, 512]
@@ -142,7 +142,7 @@ book.verdicts(judged)
 # needs neither those kernels nor that width. Under this fit the two metrics tie at the lowest rate too, and only the
 # highest, which the widest run lacks, gives `exp_lambda` a lead.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 parts = judged["size_leads_at_every_width"].findings.set_index(["part", "reading"])
 book.check("one tie", abs(parts["value"]["width 512", "median"]) < 1e-9)
 book.check(
@@ -180,7 +180,7 @@ book.figure("widths", sized)
 # to be better. Each point is a run, or its initial weights. The run at width 512 has a rate of its own, and the outside
 # kernels.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 grid = finished.query("width < 512").pivot(index="settings", columns="width")
 gain = grid[target][256] - grid[target][64]
 book.check("gains more BLEU", gain.min() > grid[target].agg(np.ptp).max())
@@ -206,7 +206,7 @@ book.table("widths-ranked", ranked.rename_axis("metric"), ".2f")
 # **What to do.** Do not choose a width by these metrics, and do not stop a run because its tail has stopped growing
 # heavier. Even these models are small, with two layers a side, so try a metric on your own before you rely on it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 every = list(stored.columns.intersection(genmetrics.catalogue().index))
 best = stats.pooled(finished, every, target, clusters=[])["value"].max()
 after, before = ranked["trained"], ranked["untrained"]

@@ -39,7 +39,7 @@ measured = runs.dropna(axis=1, how="all").columns
 # gap](../book/manual/glossary.md#Generalization-gap) clearly better than the step count does. [Across learning
 # rates](hyperparameter_slices.ipynb), though, one of them, `pacbayes_mag_orig`, is the best of the paper's 28 metrics.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 over_margin = [name for name in with_data if "margin" in name]
 book.check("The paper has twelve. Six", (len(with_data), len(over_margin)) == (12, 6))
 book.check("only 71%", positive=final["margin_positive"].median(), source=runs)
@@ -84,7 +84,7 @@ book.figure("margin", rows[["run", "samples", "epoch", "margin"]])
 # **The margin starts negative, and crosses zero in models that come to memorise their sample.** The 10th-percentile
 # margin through training, with a line for each run. Compare the paper's Fig. 12.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 margins = rows.groupby("run")["margin"]
 crossed, gap = margins.max() >= 0, final.set_index("run")["gap"]
 book.check("The margin starts negative", margins.first().max() < 0)
@@ -104,7 +104,7 @@ book.verdicts(judged)
 # of $+2$, they count a model as *worse* while its margin climbs towards zero, and they shoot to infinity as it passes
 # through.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("48 of the 360 runs", crossing=crossed.sum(), runs=len(crossed))
 claim = judged["margin_stays_negative"]
 book.check("just short of that", claim.findings["value"].between(0.85, 0.9).all())
@@ -128,7 +128,7 @@ book.figure("distribution", spread)
 # **Over a quarter of the training tokens are still wrong, so the 10th percentile is deep among the mistakes.** The
 # percentiles of the final margin over training tokens, averaged over the runs of each sample size.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 curves = spread.groupby(["percentile", "samples"])["token margin"].mean()
 book.check("Over a quarter", curves[25].max() < 0 < curves[50].min())
 book.check("the 10th percentile is deep", curves[10].max() < -1)
@@ -188,7 +188,7 @@ book.figure("loss-against-noise", rises)
 # **The loss hardly moves under weak noise, and then climbs quickly.** The rise in the reference model's loss on the
 # example captions, as the mean of three draws. The black line marks half a nat.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 curves = rises.groupby(["Gaussian noise", "noise level"])["rise in loss"].mean()
 book.check("hardly moves under weak noise", curves.groupby(level=0).nth(2).max() < 0.05)
 book.check("climbs quickly", curves.groupby(level=0).last().min() > 2)
@@ -198,7 +198,7 @@ book.check("climbs quickly", curves.groupby(level=0).last().min() > 2)
 # the curves of [this figure](#margins-loss-against-noise) cross the line at about the same levels. They are steep
 # there, so a few draws are enough to find the crossing.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 stored = genmetrics.load_study("reference")
 found = stored[["sigma", "sigma_mag"]].iloc[-1]
 book.check("σ = 0.034 and σ′ = 0.31", **found, source=stored)
@@ -227,7 +227,7 @@ book.figure("sigma", rows[["run", "lr_factor", "epoch", "sigma", "sigma_mag"]])
 # **A high learning rate raises σ (left), and leaves σ′ about the same (right).** The two noise levels through training,
 # averaged over the runs of each rate.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 ends = final.groupby("lr_factor")[["sigma", "sigma_mag", "log_norm"]].mean()
 book.check("raises σ", ends["sigma"].iloc[1:].is_monotonic_increasing)
 book.check("about the same", ends["sigma_mag"].max() < 1.1 * ends["sigma_mag"].min())
@@ -237,7 +237,7 @@ book.check("about the same", ends["sigma_mag"].max() < 1.1 * ends["sigma_mag"].m
 # times the noise of the lowest. But its weights are also 2.5 times as large. Relative to their size, which is what σ′
 # measures, it bears no more.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 lowest, highest = ends.iloc[0], ends.iloc[-1]
 book.check("2.8 times the noise", sigma_ratio=highest["sigma"] / lowest["sigma"])
 squared = 10 ** (highest["log_norm"] - lowest["log_norm"])
@@ -268,7 +268,7 @@ book.figure("ranking", rho)
 # the gap and with quality. A dot is the mean over the runs, a bar holds half of them and a line 90%. The grey row is "a
 # later step is better".
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 scores = stats.summary(rho["gap"], ["samples", "lr_factor"])
 book.check(
     "as closely as the clock does, and no better",
@@ -283,7 +283,7 @@ book.check(
 #
 # **What to do.** Do not choose a checkpoint by these metrics: most of them pick one of the first.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("0.88 [0.72, 1.00]", best=scores.iloc[0])
 book.check("scores −0.88", step=scores.loc["step"])
 book.check(

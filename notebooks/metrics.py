@@ -36,7 +36,7 @@ metrics = book.metrics(metrics, final.filter(usual).dropna(axis=1, how="all"), r
 # weights are), `mp_softrank` (the edge of the noise over the largest eigenvalue, so it *falls* as that eigenvalue
 # stands out) and `exp_lambda` (the paper's best, which mixes size and shape).
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 with_norm = final[papers].corrwith(final["log_norm"], method="spearman").abs()
 book.check("38 names", names=len(papers), source=runs)
 book.check("21 of the two papers'", with_norm=(with_norm >= 0.7).sum(), source=runs)
@@ -48,7 +48,7 @@ book.check("21 of the two papers'", with_norm=(with_norm >= 0.7).sum(), source=r
 # describes [the spectrum](spectra.ipynb), and is meant to predict quality itself, as is a *hybrid*, which multiplies
 # the two. To look one up, go to [the catalogue](#The-catalogue).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 book.evidence(runs)
 
 # %% [markdown]
@@ -82,7 +82,7 @@ book.table("by-hand", both, ".4f")
 # %% [markdown]
 # For [our reference model](training.ipynb), those three lines give the values that were stored when it was trained.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("give the values that were stored", np.allclose(ours, stored, rtol=1e-4))
 
 # %% [markdown]
@@ -107,7 +107,7 @@ book.figure("agreement", agreement.loc[order, order].rename_axis("metric"))
 # **The largest block is the norm, and both λ metrics lie inside it, upside down.** The rank correlation between each
 # two metrics. The columns are in the same order as the rows.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 blocks = pd.Series(hierarchy.fcluster(tree, 0.5, "distance"), metrics)
 block = agreement["log_norm"][blocks == blocks.mode()[0]]
 book.check("block is the norm", "param_norm" in block, block.abs().min() > 0.7)
@@ -118,7 +118,7 @@ book.check("inside it, upside down", block[["exp_lambda", "e_tpl_lambda"]].max()
 # correlates with `log_norm` at −0.87. That alone proves nothing, since training changes size and shape together:
 # `mp_softrank`, which no rescaling can move, is as close. [The controls](controls.ipynb) pull them apart.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 norm = agreement["log_norm"]
 book.check("at −0.87", lambda_and_norm=norm["exp_lambda"])
 book.check("is as close", norm["mp_softrank"] < norm["exp_lambda"] + 0.05)
@@ -156,7 +156,7 @@ book.table("families", pd.Series(counted, name="counted").rename_axis("family"))
 #   training added, without the weights that it started from. They need those initial weights, and the stored
 #   translation runs have no values of them.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 origins = catalogue["origin"].value_counts()
 book.check("has 28 metrics", in_paper=origins["paper"])
 book.check("adds 10", in_thesis=origins["thesis"])
@@ -179,7 +179,7 @@ book.check("adds 10", in_thesis=origins["thesis"])
 # correlation](../book/manual/glossary.md#Signed-correlation) with quality, among models that differ in one way: +1 is
 # the right order, and −1 is backwards. The first entry is the free guess, to compare them with.
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card = genmetrics.scorecard(metrics="all", study=study)
 needs = {"init": "the initial weights", "model": "the model", "data": "training data"}
 

@@ -48,7 +48,7 @@ judged = claims.judge("best_models_have_heavy_tails", study)
 # trend from our best model on little data to our best on more. For any one amount of data, though, quality rises as the
 # tails get heavier, peaks, and falls again, so the heaviest tail is not the one to pick.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 (second,) = judged.values()
 book.check(
     "Within the paper's range of learning rates, yes", second.as_stated == "holds"
@@ -84,7 +84,7 @@ book.figure("tuning", tuning)
 # **Data matters more than the rate, and every amount of data has a best rate.** Final quality against the learning
 # rate, averaged over the depths.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 grid = tuning.pivot(index="lr_factor", columns="samples", values=target)
 book.check("Data matters more", grid.std(axis=1).min() > grid.std().max())
 book.check("has a best rate", grid.idxmax().isin(grid.index[1:-1]).all())
@@ -117,7 +117,7 @@ book.figure("optima", {"points": final[["run", "samples", target, *metrics]], **
 # with a cubic and its top (a star) for each sample size. A thin line is the 95% interval of a star's position, and the
 # orange line runs through the stars. Compare the paper's Fig. 2.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 at = pd.DataFrame({name: tops[name].set_index("samples")[name] for name in metrics})
 least, most = groups[metrics].min(), groups[metrics].max()
 place = (at - least) / (most - least)
@@ -147,7 +147,7 @@ book.table("agreement", agreement.rename_axis("metric").rename("correlation"), "
 # is false. The paper says as much: its theory is meant for well-tuned models. But you cannot tell from the metric alone
 # which side you are on, and once you know that a model is well tuned, you have already measured it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 ours = agreement[metrics]
 book.check("average 0.60", mean_agreement=ours.mean(), source=runs)
 book.check("three of them put the stars in perfect order", (ours > 0.99).sum() == 3)
@@ -200,7 +200,7 @@ book.figure("best-runs", drawn.assign(star=drawn["run"].isin(winners["run"])))
 # best run of each sample size, with an orange line through them, and the dashed line is fitted to all runs. Compare the
 # thesis's Figs. 4.4 to 4.6.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 trend = stats.pooled(everything, exponents, target, clusters=[])["value"]
 book.check("Neither exponent has much of a trend", trend.abs().max() < 0.3)
 
@@ -215,7 +215,7 @@ book.verdicts(claims.judge("beta_ranks_the_best", study))
 # and an order among five such numbers is not one to lean on. Of the opposite overall trends that the thesis reports we
 # see nothing: both dashed lines are flat.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 beta, alpha = (lined_up(winners, name, target) for name in exponents)
 book.check("so it does here", beta > alpha)
 low, high = winners["e_tpl_beta"].agg(["min", "max"])

@@ -41,7 +41,7 @@ for setting in ["corpus", "width"]:  # the finished models of the commonest kind
 # `exp_lambda` hardly follows the [chrF](../book/manual/glossary.md#chrF) score on captions, at 0.11. On news it runs
 # backwards, at −0.58.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 captions = thesis.query("corpus == 'multi30k'")
 home, away = (stats.in_time(captions, metrics, y).mean() for y in (target, shifted))
 book.check("just as they do on the first", (home - away).abs().max() < 0.1)
@@ -95,7 +95,7 @@ book.figure("in-time", rho)
 # time with quality on the test set and on the shifted set. A dot is the mean over the runs, a bar holds half of them
 # and a line 90%. Compare the thesis's Fig. 4.3.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 apart = (rho["at home"].mean() - rho["shifted"].mean()).abs()
 book.check("all but the same", apart.max() < 0.1)
 
@@ -114,7 +114,7 @@ book.verdicts(judged)
 # captions of other photographs. Our models of everyday sentences face a real shift, and most of them translate too
 # badly across it to be counted.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 claim = judged["trends_survive_shift"]
 parts = claim.findings.groupby("part")["verdict"].agg(set)
 book.check("the trends carry over", parts.pop("carry over") == {"holds"})
@@ -174,7 +174,7 @@ book.figure("by-shift-chrf", with_chrf)
 # **Weak correlations at home stay the same on other captions, and change on news.** Each metric's correlation with chrF
 # over the runs at one width, on each set from near to far.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 near = ["test", "flickr2017", "flickr2018", "mscoco"]
 chrf_moves = with_chrf.sub(with_chrf["test"], axis=0).abs()
 book.check("Weak correlations at home", with_chrf["test"].abs().max() < 0.4)
@@ -188,7 +188,7 @@ book.check("change on news", chrf_moves["newstest2014"].median() > 0.4)
 # weights win: `log_norm` scores 0.60. That is the direction that generalization bounds predict. But every model is
 # close to useless on news, with a median BLEU of 0.3, so this is an order among failures.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 news, far = shifts.loc["newstest2014"], with_chrf["newstest2014"]
 book.check("in the same order", shifts["chrF agrees"][near].min() > 0.99)
 book.check("no metric is strong", with_chrf[near].abs().max(axis=None) < 0.4)
@@ -205,7 +205,7 @@ book.figure("by-shift-loss", with_loss)
 # **By the loss the change comes sooner, at everyday sentences, and for most metrics it is smaller.** The same
 # correlations with the loss on each set.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 loss_moves = with_loss.sub(with_loss["test"], axis=0).abs()
 sooner = loss_moves["tatoeba"].median() / chrf_moves["tatoeba"].median()
 book.check("comes sooner, at everyday sentences", sooner > 3)
@@ -221,7 +221,7 @@ book.check("for most metrics it is smaller", smaller.mean() > 0.75)
 # **What to do.** If you will use a model on other text than it was trained on, test it on that text. A metric from the
 # weights gives one answer for all texts, and the texts disagree.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 home, far = with_loss["test"], with_loss["newstest2014"]
 book.check("`log_norm` scores 0.21", news_norm_loss=far["log_norm"], source=runs)
 book.check(
@@ -253,7 +253,7 @@ book.figure("trend", last[["run", "lr_factor", "e_tpl_lambda", target, shifted]]
 # **A near shift lowers every score and keeps the pattern.** Quality at the last epoch against `e_tpl_lambda`, at home
 # and on the shifted set, with a line for each rate. Compare the thesis's Fig. 4.8.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("lowers every score", (last["shifted_bleu"] < last["test_bleu"]).all())
 book.check("keeps the pattern", last[target].corr(last[shifted]) > 0.95)
 

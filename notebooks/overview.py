@@ -9,11 +9,11 @@
 # %% [markdown]
 # # Can you tell how good a language model is from its weights alone?
 
-# %% tags=["parameters", "remove-cell"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["parameters", "remove-cell"]
 study = None  # a study or a folder of results, or a list; None takes the book's runs
 output = None  # a folder for the figures and tables
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 import os
 
 import numpy as np
@@ -35,7 +35,7 @@ judged = claims.judge(claims.names(), study)
 # backwards, and between two optimisers most preferred the one with the lower BLEU. **To choose between models, score
 # them on held-out data.**
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 stated = [one.as_stated for one in judged.values()]
 book.check("seven of sixteen", stated.count("holds") == 7, len(stated) == 16)
 papers = genmetrics.catalogue().query("origin != 'control'").index
@@ -52,7 +52,7 @@ shrunk = followed["run"].map(norm.last() < norm.first())
 book.check("the best of them ran backwards", followed["exp_lambda"][shrunk].max() < 0)
 book.check("most preferred", (published.loc["optimiser"] < 0).mean() > 0.5)
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 situations = {
     "epochs": "epochs of one run",
     "epochs, with decay": "epochs, with weight decay",
@@ -102,7 +102,7 @@ book.figure("summary", shown)
 # in Yang et al. The held-out score is validation BLEU, or for epochs the validation loss, which in a small model starts
 # to rise before BLEU falls. On so little data, the deeper models are the worse.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 right = shown[["exp_lambda", "guess"]] > 0
 book.check("right only where the guess is", right.query("exp_lambda")["guess"].all())
 book.check("not always there", not right.query("guess")["exp_lambda"].all())
@@ -126,7 +126,7 @@ book.check("the deeper models are the worse", shown["guess"]["depth"] < 0)
 # - **To see which matrices a fine-tune or a conversion changed**, use [`genmetrics compare`](your_model.ipynb) against
 #   the original. This is what the weights do show. To learn whether the model still works, run it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 rows = card.rename(columns={"correlation": "value"}).set_index(["situation", "metric"])
 book.check("quality is 0.89", rate_held_out=rows.loc["rate", "val_bleu"], source=card)
 book.check("passes 0.32", rate_best=best["rate"], source=card)
@@ -179,7 +179,7 @@ book.check("so can more data", larger["data, equal steps"] < -0.3)
 #   −0.40, because it runs backwards wherever the weights shrink. From a small start they outgrow a mild decay, and it
 #   keeps +0.90. In [longer runs](long_runs.ipynb), the common decay of `0.1` is enough to shrink them, and to turn it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 epochs, with_decay = rows.loc["epochs"], rows.loc["epochs, with decay"]
 book.check("the shape metrics fall", shape.loc["epochs"].min() > 0)
 book.check("the norms rise", score.filter(regex="^log_.*norm").loc["epochs"].max() < 0)
@@ -213,7 +213,7 @@ book.check("and to turn it", turned.max() < 0)
 # - **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or [move the metrics at
 #   will](fooling.ipynb) and keep every output.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("at 0.71", softrank=with_decay.loc["mp_softrank"], source=card)
 by_rate = stats.in_time(decayed, "mp_softrank", "test_bleu").groupby("lr_factor").mean()
 book.check("poorly at the highest learning rate", by_rate["mp_softrank"].iloc[-1] < 0.5)
@@ -251,7 +251,7 @@ book.check("weak across families", across < 0.5)
 # many models ([Unterthiner et al., 2020](https://arxiv.org/abs/2002.11448)) is another matter. So is α as a way to
 # compare the layers of one model, by which [Lu et al. (2024)](https://arxiv.org/abs/2410.10912) decide where to prune.
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
 suite += ["interventions", "equal-steps", "scale"]
 book.evidence(genmetrics.load_study(study or suite), genmetrics.load_pretrained())
@@ -261,7 +261,7 @@ book.evidence(genmetrics.load_study(study or suite), genmetrics.load_pretrained(
 # scorecard](scorecard.ipynb) has a strict test of beating the guess, but the test is too weak for a failure to count:
 # even validation BLEU seldom passes it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 control = card.query("metric == 'val_bleu'")["control_beats_guess"]
 book.check("even validation BLEU seldom passes it", control.mean() < 1 / 3)
 
@@ -280,7 +280,7 @@ book.check("even validation BLEU seldom passes it", control.mean() < 1 / 3)
 # rest stay open both ways, since five amounts of training data leave wide intervals, and for two we lack the models.
 # Each number in the table links to its evidence.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 strict = [one.verdict for one in judged.values()]
 book.check("seven claims hold", stated.count("holds") == 7)
 book.check("none fails", "does not hold" not in stated)
@@ -293,7 +293,7 @@ book.check("The other six", both.count(("holds", "inconclusive")) == 6)
 book.check("Most of the rest stay open", both.count(("inconclusive",) * 2) > 9 / 2)
 book.check("for two we lack the models", strict.count("not tested") == 2)
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 book.verdicts(judged, brief=True)
 
 # %% [markdown]
@@ -314,7 +314,7 @@ book.verdicts(judged, brief=True)
 # papermill notebooks/overview.ipynb out.ipynb -p study results -p output figures
 # ```
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 downloads = """<p>Every chapter ends with its notebook, or take
 <a href="../notebooks.zip">all of them</a>. Every number that the text quotes is in
 <a href="../results.csv">results.csv</a>.</p>"""

@@ -58,7 +58,7 @@ def draw(card, names):
 # there was more of that thing, and not whether more was good. You can put a metric of your own through the same test by
 # writing one function.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 worst = card.groupby(["baseline", "metric"])["correlation"].min()
 book.check("Every metric from the weights is backwards", worst[False].max() < 0)
 book.check("No held-out score is", worst[True][["val_bleu", "val_loss"]].min() > 0)
@@ -96,7 +96,7 @@ book.figure("known", draw(card, [*known, "log_norm"]))
 # [baselines](../book/manual/glossary.md#Baseline) on the left. Purple is the right way and orange is backwards. A blank
 # was not measured. The CSV has the intervals.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("backwards somewhere", worst[False][[*known, "log_norm"]].max() < 0)
 
 # %% [markdown] tags=["finding"]
@@ -114,7 +114,7 @@ book.check("backwards somewhere", worst[False][[*known, "log_norm"]].max() < 0)
 # and three shape metrics stay near perfect. The pretrained row rests on [three short series](huggingface_series.ipynb),
 # in which quality *is* the held-out loss.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 scores = grid_of(card)
 six, norm = scores.loc[known], scores.loc["log_norm"]
 copied = ["epochs", "rate, below the best", "rate, above the best", "data"]
@@ -153,7 +153,7 @@ book.figure("all", card)
 # **The two held-out scores are right wherever they were measured, and no metric is.** The whole scorecard, with the
 # baselines at the top and the metrics in the order of their mean.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("are right wherever", grid.loc[["val_bleu", "val_loss"]].min(axis=None) > 0)
 book.check("no metric is", worst[False].max() < 0)
 
@@ -194,7 +194,7 @@ book.table("best", leads, ".2f")
 # That success is a trap. It gets there by being less wrong above the best rate than the guess is. It is still wrong
 # there, at −0.43 [−0.66, −0.20], and would still send you to too high a rate.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 varied = ["rate", "rate, below the best", "rate, above the best", "data"]
 varied += ["data, equal steps", "width", "depth", "decay", "initial scale", "optimiser"]
 passes, room = held_out["control_beats_guess"][varied], held_out["lead"][varied]
@@ -245,7 +245,7 @@ book.figure("yours", draw(my_card, rivals))
 # **Our new metric behaves like the other shape metrics.** The same scorecard for one new metric, three from the
 # catalogue and the baselines.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 alike = grid_of(my_card).T.corr()["attention_top_share"]
 book.check("behaves like the other", alike[["hill_alpha", "stable_rank"]].min() > 0.7)
 

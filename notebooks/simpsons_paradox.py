@@ -36,7 +36,7 @@ book.evidence(runs)
 # reversal that the papers saw by eye. Whether there is also a Simpson's paradox in the strict sense, our runs are too
 # few to say.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 each = stats.correlations(final, metrics, target, by=["lr_factor"])
 flipped = each.loc[:, (each.iloc[0] > 0.3) & (each.iloc[-1] < -0.3)]
 book.check("6 of the paper's metrics", turned=flipped.shape[1])
@@ -75,7 +75,7 @@ book.figure("by-rate", points(six, "lr_factor"))
 # factor](../book/manual/glossary.md#Rate-factor) and a dashed line for all runs. Compare the paper's Figs. 7 (top) and
 # 8a.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 slopes = final.groupby("lr_factor")[[*six, target]].corr()[target].unstack()[six]
 book.check(
     "The lines swing round", ((slopes.min() < -0.4) & (slopes.max() > 0.2)).all()
@@ -92,7 +92,7 @@ book.figure("by-samples", points(six, "samples"))
 # **At a fixed amount of data, a straight line misses the arch.** The same points, with a line for each sample size.
 # Compare the paper's Figs. 7 (bottom) and 8b.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 sizes = [rows for _, rows in final.groupby("samples")]
 bends = [np.polyfit(rows[name], rows[target], 2)[0] for rows in sizes for name in six]
 book.check("misses the arch", np.mean(np.less(bends, 0)) > 0.9)
@@ -124,7 +124,7 @@ book.figure("test-rate", at_fixed_rate)
 # **Pooling the rates weakens the trends, and reverses none beyond doubt.** The correlation with quality within the runs
 # of one rate, and over all runs, with 95% intervals.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 strength = at_fixed_rate.xs("value", axis=1, level=1).abs().mean()
 book.check("weakens the trends", strength["pooled"] < strength["within"] / 2)
 book.check("reverses none beyond doubt", not at_fixed_rate["paradox"].any())
@@ -138,7 +138,7 @@ book.figure("test-samples", at_fixed_size)
 # **Within one sample size, most shape metrics lean faintly against their pooled trend.** The same test, with the runs
 # grouped by sample size.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 shapes = at_fixed_size.loc[stats.family("shape")]
 opposed = shapes["pooled", "value"] * shapes["within", "value"] < 0
 book.check("most shape metrics", opposed.mean() > 0.5)
@@ -149,7 +149,7 @@ book.check("lean faintly", shapes["within", "value"].abs().max() < 0.3)
 # At a fixed sample size 7 of the 8 shape metrics do lean against their pooled trend, as the paper reports. But the
 # trends are faint and the intervals wide, so we can neither confirm a paradox nor exclude one.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 paradoxes = at_fixed_rate["paradox"].sum() + at_fixed_size["paradox"].sum()
 book.check("No metric meets the test", paradoxes == 0)
 book.check("7 of the 8", opposed=opposed.sum(), shape_metrics=len(shapes))
@@ -181,7 +181,7 @@ book.figure("each-rate", cells)
 # **From the lowest rate to the highest, most shape metrics fade and then change sign.** The correlation with quality
 # among the runs of each rate. The metrics at the top lose most.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 lowest, highest = by_rate[stats.family("shape")].iloc[[0, -1]].to_numpy()
 book.check("most shape metrics", np.mean((lowest > 0) & (highest < -0.1)) > 0.5)
 
@@ -194,7 +194,7 @@ book.check("most shape metrics", np.mean((lowest > 0) & (highest < -0.1)) > 0.5)
 #
 # What differs between the runs of one rate is their data and their depth. So which of the two turns round?
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("The first 6", set(table.index[:6]) == set(flipped), turned=flipped.shape[1])
 book.check(
     "`alpha_weighted` and `log_alpha_norm`",
@@ -225,7 +225,7 @@ book.figure("what-turns", means)
 # **Both turn round, and depth turns first.** The mean correlation with quality of the six metrics that lose most, among
 # runs that differ only in their sample size or only in their depth.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 curves = means.pivot(index="lr_factor", columns="what differs", values="correlation")
 both_turn = (curves.iloc[0] > 0).all() and (curves.iloc[-1] < 0).all()
 book.check("Both turn round", both_turn)
@@ -242,7 +242,7 @@ book.check("depth turns first", first_wrong["depth"] < first_wrong["samples"])
 # even its sign. Before you trust one in a table of your own, split the table by each setting. [The report on your
 # table](your_table.ipynb) does that for you.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("Both do", both_turn)
 book.check("already wrong", sliced["depth"].loc[best].max() < 0)
 book.check("a little above the best rate", best < first_wrong["samples"] <= 2 * best)

@@ -77,7 +77,7 @@ book.figure("noise-and-trained", pd.DataFrame(pair))
 # **Noise stops at a cliff; a trained layer trails off.** The spectra of two 3,072 × 768 matrices, each divided by its
 # median, on logarithmic axes.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 reach = {name: one.max() / np.quantile(one, 0.99) for name, one in pair.items()}
 book.check("Noise stops at a cliff", reach["noise"] < 1.1)
 book.check("a trained layer trails off", reach["GPT-2"] > 2)
@@ -111,7 +111,7 @@ book.figure("through-training", pd.DataFrame(stages))
 # **In training a spectrum both stretches and moves to the right.** One feed-forward matrix of our best run with all its
 # epochs stored, on common axes.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 first, *_, latest = stages.values()
 stretch = (latest.max() / np.median(latest)) / (first.max() / np.median(first))
 book.check("stretches", stretch > 1.5)
@@ -121,7 +121,7 @@ book.check("moves to the right", np.median(latest) > 1.5 * np.median(first))
 # Two things happen in [that figure](#spectra-through-training). The spectrum changes *shape*: it grows a tail. And it
 # changes *size*: all of it moves to the right, as the weights grow. Much of this book is about telling the two apart.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("it grows a tail", stretch > 1.5)
 book.check("all of it moves to the right", (latest > first).all())
 
@@ -181,12 +181,12 @@ draw_fits("examples", examples)
 # **A straight line fits the tails of some layers, and others bend away from it.** Four matrices of GPT-2, from its best
 # power-law fit to its worst, with all three laws. A dot marks where a fit starts.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 good, bad = (genmetrics.fit(examples[one])["ks_distance"] for one in ("best", "worst"))
 book.check("fits the tails of some layers", good["pl"] < 0.03)
 book.check("others bend away from it", bad["pl"] > max(0.1, bad["e_tpl"]))
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 papers = book.published("spectra")["eigenvalues"]
 if len(papers):  # they do not come with the book
     draw_fits("paper", papers)
@@ -197,7 +197,7 @@ if len(papers):  # they do not come with the book
 # to the last few eigenvalues. The three spectra of the paper's Fig. 1 are from its authors' repository, and the fits
 # are ours. They are not ours to ship, so they are drawn only [where you have them](../book/manual/install.md).
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 if len(papers):
     laws = pd.DataFrame(genmetrics.fit(one).loc["pl"] for one in papers)
     laws = laws.sort_values("ks_distance")
@@ -231,7 +231,7 @@ book.table("conventions", pd.DataFrame(rows))
 # to the next, against 1.1% when the tail starts at the median. So this book judges every claim about a fit three ways:
 # as the papers do (`peak`), with the `median` rule, and under the `textbook` convention.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 late = runs[runs["epoch"] > runs["epochs"] / 2].groupby("run")
 jumps = late[["e_tpl_lambda", "e_tpl_lambda_median"]].pct_change().abs().median()
 book.check("jumps by 10.1%", jump_peak=jumps["e_tpl_lambda"])
@@ -264,7 +264,7 @@ book.table("likelihood-ratios", tests)
 # The two agree. Where the power law fits well the extra parameter gains nothing, and where it fits poorly the test
 # rejects it out of hand. We run the same test on our own models' matrices.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("The two agree", np.allclose(tests["gain"], tests["by powerlaw"], atol=0.01))
 book.check("gains nothing", tests["p"][["best", "typical"]].min() > 0.05)
 book.check("rejects it out of hand", tests["p"][["poor", "worst"]].max() < 1e-6)
@@ -279,7 +279,7 @@ book.verdicts(judged)
 # ones: noise ends at a cliff, and any law that can bend will fit a cliff better. And under the `textbook` convention
 # too few of our matrices have $\alpha > 4$ to judge, so under controls the claim stays open.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 (claim,) = judged.values()
 shares = claim.findings.set_index("reading")
 book.check("claim reproduces", claim.as_stated == "holds")
@@ -314,7 +314,7 @@ book.table("regime", regime)
 # shape metric does poorly in our runs, it may only be short of eigenvalues. What does not depend on scale is the
 # algebra: which metrics have units, and [which can be fooled](fooling.ipynb).
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 ours, real = regime["our runs"], regime["pretrained"].round(1)
 book.check("rests on 16 numbers", our_tail=ours.iloc[1])
 book.check("against 75", their_tail=real.iloc[1], source=models)

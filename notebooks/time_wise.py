@@ -42,7 +42,7 @@ scores = stats.summary(stats.in_time(runs, competitors, target), clusters)
 # a correlation of 0.74, and the papers' main pattern comes out again. Yet "a later step is better", which never looks
 # at the weights, scores 0.97.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("a correlation of 0.74", exp_lambda=scores.loc["exp_lambda"])
 book.check("scores 0.97", step=scores.loc["step"])
 book.check("a clock does it better", scores["value"][["step", *metrics]].argmax() == 0)
@@ -87,7 +87,7 @@ book.figure(
 # **`e_tpl_lambda` falls as BLEU rises.** Quality and the metric through training. A line is the mean over the seeds,
 # and a band spans them. Compare the paper's Fig. 3.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 tracks = stats.in_time(shown, "e_tpl_lambda", target)["e_tpl_lambda"]
 book.check("falls as BLEU rises", tracks.mean() > 0.5)
 
@@ -97,7 +97,7 @@ book.check("falls as BLEU rises", tracks.mean() > 0.5)
 # not turn with it. That is no surprise: as [the controls](controls.ipynb) show, it is mostly the size of the weights
 # read backwards, and nothing in this training makes the weights shrink.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 sagging = shown.query("dropout == 0 and samples == samples.max()").groupby("epoch")
 curves = sagging[[target, "e_tpl_lambda"]].mean()
 peak = curves[target].idxmax()
@@ -144,7 +144,7 @@ book.figure("ranking", found)
 # **Shape beats scale, and every baseline beats shape.** The correlation in time with quality and with the gap. A dot is
 # the mean over the runs, a bar holds half of them and a line 90%. Compare the paper's Fig. 4.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 shape, scale = (scores["value"][stats.family(name)] for name in ("shape", "scale"))
 book.check("Shape beats scale", shape.min() > scale.max())
 book.check("every baseline beats shape", set(scores.index[:4]) == set(competitors[-4:]))
@@ -164,7 +164,7 @@ book.check("every baseline beats shape", set(scores.index[:4]) == set(competitor
 # both of the paper's claims reproduce as stated, but "shape beats scale" is a statement about a sign. Under controls we
 # also read each metric with its [learned sign](../book/manual/glossary.md#Learned-sign), and then the lead is gone.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 mean = scores["value"]
 book.check("on the right side of zero", shape.min() > 0)
 book.check("led by `exp_lambda`", mean[metrics].idxmax() == "exp_lambda")
@@ -213,7 +213,7 @@ book.figure("paper", medians)
 # **The signs reproduce; the order among the shape metrics does not.** Each point is a metric's median correlation in
 # time. The paper prints no numbers, so a language model read its values off Fig. 4a, to about `±0.02`.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 same_sign = (medians["paper's median"] * medians["our median"] > 0).sum()
 shapes = medians.query("family == 'shape'")
 overall, among = (
@@ -228,7 +228,7 @@ book.check("the order among the shape metrics does not", among < 0.5)
 # and by the median our leader is `mp_softrank`. The largest disagreement is `inverse_margin`, which
 # [behaves differently](margins.ipynb) in models that can memorise their data.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("26 of the 28 metrics", same_sign=same_sign, compared=len(medians))
 book.check("correlate at 0.82", agreement=overall)
 book.check("at only 0.22", shape_agreement=among)
@@ -266,7 +266,7 @@ book.table("rules", by_rule.rename_axis("metric"), ".2f")
 # from +0.24 to −0.30, and `exp_lambda_scaled` from +0.23 to −0.14. On matrices this small, whether the tail "gets
 # heavier" depends on a choice that few papers state.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 rates = by_rule.loc[["exp_lambda", "e_tpl_lambda"]]
 book.check("the right way however they are fitted", rates.min(axis=None) > 0)
 book.check("almost perfect clocks", rates["median"].min() > 0.9)
@@ -296,7 +296,7 @@ book.figure("thesis-ranking", rho_thesis)
 # **On these runs two unitless metrics pass `exp_lambda`, and the clock still leads.** The correlation in time of both
 # papers' 38 metrics, on the runs that follow the thesis's design. Compare its Fig. 4.2.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check(
     "two unitless metrics pass `exp_lambda`, and the clock still leads",
     list(rho_thesis.mean().nlargest(4).index)
@@ -309,7 +309,7 @@ book.check(
 # convention does not let β go below one, and 87% of our fits sit at exactly that limit, so β can hardly follow
 # anything. Set it free, as `textbook` does, and the difference vanishes.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 (judged,) = claims.judge("alpha_beats_beta_in_time", study).values()
 book.check("we side with the thesis", judged.as_stated == "holds")
 at_limit = stats.trained(thesis)["e_tpl_beta_at_limit"].mean()
@@ -353,7 +353,7 @@ book.figure("early-stopping", costs)
 # **No metric clearly beats keeping the last epoch.** The mean quality lost by keeping the checkpoint that a metric
 # prefers, with 95% intervals, for the ten cheapest. The row `step` always keeps the last.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 gains = {
     name: stats.mean(
         table["step"] - table[table[metrics].mean().idxmin()],
@@ -375,7 +375,7 @@ book.check("No metric clearly beats", all(gain.low < 0 for gain in gains.values(
 # examples with the measure that you care about. We stored validation BLEU only for the last three epochs, so that
 # advice is untested here; of the rules that we did test, none clearly beat keeping the last epoch.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 bare = costs["no dropout"]
 book.check("loses only 0.27", last_lost=costs["main runs"].loc["step"])
 book.check("it loses 1.26", bare_last_lost=bare.loc["step"], source=thesis)

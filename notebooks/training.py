@@ -49,7 +49,7 @@ book.figure("architecture", matrices[["layer", "rows", "columns"]])
 # **At depth 2 a model has 35 weight matrices.** The Transformer, with the number of matrices in each block. Every
 # shaded block is added to its own input. Compare the thesis's Fig. 2.1.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 stored = genmetrics.load_study("reference")
 last_row = stored.iloc[-1]
 book.check(
@@ -105,7 +105,7 @@ book.figure("live", trained[["run", "epoch", "test_bleu", "exp_lambda"]])
 # **This is the pattern that the papers look for: the metric falls, by fits and starts, while quality rises.** Test BLEU
 # and `exp_lambda` through the toy run. Compare the thesis's Fig. 4.1.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 trend = trained[["exp_lambda", "test_bleu"]].corrwith(trained["epoch"])
 book.check("the metric falls", trend["exp_lambda"] < 0)
 book.check("quality rises", trend["test_bleu"] > 0)
@@ -138,7 +138,7 @@ book.table("suite", spread, ".1f")
 # Training them took 25 processor hours, and measuring every epoch took 23 more. [Later](interventions.ipynb) we add
 # runs that are trained in other ways.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 hours = runs[["train_seconds", "measure_seconds"]].sum() / 3600
 book.check("596 models", runs=len(last))
 book.check("nearly useless", last["test_bleu"].min() < 5)
@@ -168,7 +168,7 @@ book.table("translations", pd.DataFrame(sentences))
 # With 1,100,048 parameters it scores 36.8 BLEU on captions, and 0.8 on news. It is a real translator of a very small
 # world. So do not set our BLEU beside the paper's, which is on news.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("1,100,048 parameters", parameters=last_row["parameters"], source=stored)
 book.check("36.8 BLEU", reference_bleu=last_row["test_bleu"], source=stored)
 book.check("0.8 on news", news_bleu=last_row["newstest2014_bleu"], source=stored)

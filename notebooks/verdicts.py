@@ -49,7 +49,7 @@ def found(rule):
 # paper's signs, claims 1 and 16 its way of fitting, and claim 2 its range of rates. Claim 5 misses by a hair. For most
 # of the rest our evidence is too thin, which is no evidence against them.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 both = pd.DataFrame(map(vars, judged.values())).set_index("number")
 stated, count = both["as_stated"], both["verdict"].value_counts()
 held = list(stated.index[stated == "holds"])
@@ -64,7 +64,7 @@ split = [n for n in held if "depends on the reading" in both["remarks"][n]]
 book.check("most of that rests on a choice", split == [1, 4, 6, 16])
 book.check("Claim 5 misses by a hair", both["remarks"][5] == ["too close to call"])
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 book.evidence(runs, genmetrics.load_pretrained())
 book.verdicts(judged, brief=True)
 
@@ -100,14 +100,14 @@ book.verdicts(judged, brief=True)
 # Evidence: [the likelihood-ratio test](spectra.ipynb#Which-law-fits?), and [this
 # figure](spectra.ipynb#spectra-examples).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("truncation_fits_better")
 
 # %% [markdown] tags=["finding"]
 # It reproduces: the truncated law wins in 72% of the matrices. But it wins as often for untrained weights. Under
 # `textbook`, too few of our matrices have $\alpha > 4$ to judge.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("truncation_fits_better").droplevel("part")
 book.check("wins in 72%", one["value"]["as stated"], source=one)
 book.check(
@@ -123,14 +123,14 @@ book.check("too few of our matrices", one["n"]["textbook"] < 3)
 # Evidence: [the optimum of each sample size](optimal_models.ipynb), and [this
 # figure](optimal_models.ipynb#optimal_models-optima).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("best_models_have_heavy_tails")
 
 # %% [markdown] tags=["finding"]
 # It reproduces, at 0.68 [0.12, 1.00]. With our two higher rates the estimates still lean the paper's way under every
 # fit, but five optima can no longer settle it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("best_models_have_heavy_tails").droplevel("part")
 book.check("0.68 [0.12, 1.00]", optima_as_stated=one.loc["as stated"], source=one)
 book.check("lean the paper's way under every fit", one["value"].min() > 0)
@@ -144,7 +144,7 @@ book.check("can no longer settle it", one["low"].drop("as stated").max() < 0)
 # Evidence: [one metric through a few runs](time_wise.ipynb#One-metric,-a-few-runs), and [this
 # figure](time_wise.ipynb#time_wise-tracks).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("lambda_tracks_training")
 
 # %% [markdown] tags=["finding"]
@@ -152,7 +152,7 @@ card("lambda_tracks_training")
 # give. In the runs that overfit it seldom turns, but they are too few for a firm no. Outside the papers' setting it
 # runs backwards, where [weight decay](interventions.ipynb) shrinks the weights.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("lambda_tracks_training")
 tracks, rises = one.loc["tracks BLEU"], one.loc["rises when BLEU falls"]
 book.check("0.61 [0.45, 0.77]", tracks_as_stated=tracks.loc["as stated"], source=one)
@@ -168,14 +168,14 @@ book.check("too few for a firm no", rises["high"]["as stated"] > 0.5)
 # Evidence: [every metric in every run](time_wise.ipynb#Every-metric,-every-run), and [this
 # figure](time_wise.ipynb#time_wise-ranking).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("shape_leads_in_time")
 
 # %% [markdown] tags=["finding"]
 # It reproduces by a wide margin, 1.41 [1.25, 1.58], and with the paper's signs it holds under every fit. The lead turns
 # round once the norm may be read backwards, so the sign is the whole of the result.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("shape_leads_in_time").droplevel("part")
 book.check("1.41 [1.25, 1.58]", time_as_stated=one.loc["as stated"], source=one)
 book.check(
@@ -191,7 +191,7 @@ book.check("The lead turns round", one["value"].filter(like="learned").max() < 0
 # Evidence: [every metric in every run](time_wise.ipynb#Every-metric,-every-run), and [this
 # figure](time_wise.ipynb#time_wise-ranking).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("scale_follows_gap_in_time")
 
 # %% [markdown] tags=["finding"]
@@ -199,7 +199,7 @@ card("scale_follows_gap_in_time")
 # [gap](../book/manual/glossary.md#Generalization-gap) both grow with time. Under the sixth the interval ends so near
 # zero that the bootstrap's own randomness decides.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 words = found("scale_follows_gap_in_time").droplevel("part")["verdict"]
 book.check("It reproduces", words.pop("as stated") == "holds")
 book.check(
@@ -214,7 +214,7 @@ book.check(
 # Evidence: [the slices of each setting](hyperparameter_slices.ipynb), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-rate).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("shape_leads_across_settings")
 
 # %% [markdown] tags=["finding"]
@@ -222,7 +222,7 @@ card("shape_leads_across_settings")
 # higher rates bring that down to 0.33. For width and sample size it holds under every fit, though for width untrained
 # weights do as well. With learned signs no lead of shape is clear.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("shape_leads_across_settings")
 book.check(
     "all three settings", judged["shape_leads_across_settings"].as_stated == "holds"
@@ -246,13 +246,13 @@ book.check("no lead of shape is clear", one["low"].filter(like="learned").max() 
 # Evidence: [the slices of the sample size](hyperparameter_slices.ipynb), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-samples-normalised).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("normalising_helps")
 
 # %% [markdown] tags=["finding"]
 # It holds both ways, since dividing by the sample size tells the metric the answer.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("holds both ways", found("normalising_helps")["verdict"].eq("holds").all())
 
 # %% [markdown]
@@ -263,14 +263,14 @@ book.check("holds both ways", found("normalising_helps")["verdict"].eq("holds").
 # Evidence: [the slices of each setting](hyperparameter_slices.ipynb), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-width).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("scale_follows_gap_across_settings")
 
 # %% [markdown] tags=["finding"]
 # It holds both ways for rate and width. For sample size the estimate has the other sign, and its interval only just
 # reaches zero.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("scale_follows_gap_across_settings")
 book.check("for rate and width", one["verdict"][["rate", "width"]].eq("holds").all())
 book.check("has the other sign", one["value"]["sample size"].max() < 0)
@@ -284,14 +284,14 @@ book.check("only just reaches zero", one["high"]["sample size"].between(0, 0.05)
 # Evidence: [the trends at each rate](simpsons_paradox.ipynb), and [this
 # figure](simpsons_paradox.ipynb#simpsons_paradox-each-rate).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("large_rates_reverse_trends")
 
 # %% [markdown] tags=["finding"]
 # Large rates do bring more reversals under every reading, but the count of strict paradoxes is too noisy to tell that
 # from chance.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("large_rates_reverse_trends")
 book.check("more reversals under every reading", one["value"].min() > 0)
 book.check("too noisy", one["low"].max() < 0)
@@ -304,7 +304,7 @@ book.check("too noisy", one["low"].max() < 0)
 # Evidence: [the slices of depth](hyperparameter_slices.ipynb), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-depth).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("depth_moves_only_products")
 
 # %% [markdown] tags=["finding"]
@@ -313,7 +313,7 @@ card("depth_moves_only_products")
 # one to five, against the papers' four to eight, and the cost shrinks as the sample grows. So this may well be true at
 # their scale.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("depth_moves_only_products")
 cost = one.loc["BLEU changes little"]
 book.check("do grow with depth", one["verdict"]["products grow"].eq("holds").all())
@@ -331,14 +331,14 @@ book.check("the cost shrinks as the sample grows", by_size.is_monotonic_increasi
 #
 # Evidence: [the pretrained series](huggingface_series.ipynb).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("shape_leads_on_pretrained")
 
 # %% [markdown] tags=["finding"]
 # We could measure only two of the paper's eight series, and an interval needs three. On those two scale leads shape,
 # against the paper, and the power law leads E-TPL, with it.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("shape_leads_on_pretrained")
 book.check("only two of the paper's eight series", one["n"].eq(2).all())
 book.check("scale leads shape", one["value"]["shape − scale"].max() < 0)
@@ -351,13 +351,13 @@ book.check("the power law leads E-TPL", one["value"]["power law − E-TPL"].min(
 #
 # Evidence: [the pretrained series](huggingface_series.ipynb).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("smaller_berts")
 
 # %% [markdown] tags=["finding"]
 # We could obtain too few of these models to say anything.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("too few of these models", found("smaller_berts")["value"].isna().all())
 
 # %% [markdown]
@@ -367,14 +367,14 @@ book.check("too few of these models", found("smaller_berts")["value"].isna().all
 #
 # Evidence: [the margin through training](margins.ipynb), and [this figure](margins.ipynb#margins-margin).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("margin_stays_negative")
 
 # %% [markdown] tags=["finding"]
 # It does in 87% of our runs, but not clearly in the nine out of ten that our rule asks for: small models can memorise
 # their data.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("margin_stays_negative").droplevel("part")
 book.check("in 87% of our runs", negative=one.loc[""], source=one)
 book.check("not clearly in the nine out of ten", one["low"].max() < 0.9)
@@ -387,14 +387,14 @@ book.check("not clearly in the nine out of ten", one["low"].max() < 0.9)
 # Evidence: [the metrics on other text](out_of_distribution.ipynb), and [this
 # figure](out_of_distribution.ipynb#out_of_distribution-in-time).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("trends_survive_shift")
 
 # %% [markdown] tags=["finding"]
 # They carry over under every fit, as the thesis says. They are hardly weaker, so we cannot tell which metrics lose
 # least. But the shift here is mostly from captions to other captions.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("trends_survive_shift")
 book.check("carry over under every fit", one["verdict"]["carry over"].eq("holds").all())
 book.check("hardly weaker", one["high"]["weaker"].max() < 0.1)
@@ -410,14 +410,14 @@ book.check(
 # Evidence: [the best run of each sample size](optimal_models.ipynb), and [this
 # figure](optimal_models.ipynb#optimal_models-best-runs).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("beta_ranks_the_best")
 
 # %% [markdown] tags=["finding"]
 # With the papers' fit β does rank them better, but five best models leave an interval that covers nearly everything. We
 # see no opposite trends.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("beta_ranks_the_best")
 ranks = one.loc["β ranks the best better"]
 book.check("does rank them better", ranks["value"]["as stated"] > 0)
@@ -433,14 +433,14 @@ book.check("no opposite trends", one["value"]["opposite trends"].abs().max() < 0
 # Evidence: [the thesis's version](time_wise.ipynb#The-thesis's-version), and [this
 # figure](time_wise.ipynb#time_wise-thesis-ranking).
 
-# %% tags=["remove-input"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["remove-input"]
 card("alpha_beats_beta_in_time")
 
 # %% [markdown] tags=["finding"]
 # On those runs it reproduces, at 0.40 [0.07, 0.74]. But the papers' convention pins β at its limit in most fits. Under
 # `textbook`, which sets it free, the difference vanishes.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 one = found("alpha_beats_beta_in_time").droplevel("part")
 book.check("0.40 [0.07, 0.74]", alpha_as_stated=one.loc["as stated"], source=one)
 book.check("in most fits", stats.trained(runs)["e_tpl_beta_at_limit"].mean() > 0.5)
@@ -487,7 +487,7 @@ book.table("advice", advice.join(rivals.filter(["guess", "val_bleu"])), ".2f")
 # one out: validation BLEU itself passes it in only 1 of the 10 rows that have it. So a metric's failure there is no
 # evidence.
 
-# %% tags=["check"] jupyter={"source_hidden": true}
+# %% jupyter={"source_hidden": true} tags=["check"]
 book.check("keeps changing", advice["best metric"].nunique() > len(advice) / 2)
 near = (advice["score"] - rivals["guess"].abs()).abs() < 0.1
 book.check("in most rows its score is near", near.mean() > 0.75)

@@ -27,7 +27,6 @@ sphinx:
     mathjax_path: tex-svg-full.js
     myst_heading_anchors: 3
     numfig_format: {figure: Figure %s}
-    nb_render_markdown_format: myst
     nb_code_prompt_show: Show code
     nb_code_prompt_hide: Hide code
     html_theme_options:

@@ -186,8 +186,8 @@ needs = {"init": "the initial weights", "model": "the model", "data": "training 
 
 def scores(name):
     rows = card[card["metric"] == name]
-    each = (f"{one.situation} {one.correlation:+z.2f}" for one in rows.itertuples())
-    listed = " · ".join(each).replace(" -", " −")
+    each = (f"{one.situation}: {one.correlation:+z.2f}" for one in rows.itertuples())
+    listed = " · ".join(one.replace(" ", "&nbsp;") for one in each).replace("-", "−")
     return f"*Scores:* {listed}" if listed else "*These runs give it no score.*"
 
 
@@ -195,13 +195,11 @@ def entry(name, row):
     facts = [f"A {row['family']} metric; {row['source']}."]
     if needed := [needs[need] for need in row["needs"] if need in needs]:
         facts.append(f"It needs {' and '.join(needed)}.")
-    facts += ["Larger is meant to be better."] * row["larger_is_better"]
+    if row["larger_is_better"]:
+        facts.append("Larger is meant to be better.")
     facts += [f"Also called `{alias}`." for alias in row["aliases"]]
-    tex = row["equation"]
-    formula = f" $= {tex}$  \n" if tex else "  \n"
-    if len(tex) > 80:  # too wide for a line of text on a phone
-        formula = f"\n\n$$\n{tex}\n$$\n\n"
-    return f"**`{name}`**{formula}{' '.join(facts)}  \n{scores(name)}"
+    formula = f"$$\n{row['equation']}\n$$" if row["equation"] else ""
+    return f"### `{name}`\n\n{formula}\n\n{' '.join(facts)}  \n{scores(name)}"
 
 
 guess = f"**The guess** that more is better, or Muon than Adam.  \n{scores('guess')}"

@@ -61,6 +61,13 @@ def without_findings(cells: list[Any]) -> list[Any]:
     return [cell for cell in cells if "check" not in tags(cell) and cell.source]
 
 
+def _as_text(output: Any, results: str) -> str:
+    """Markdown joins the page, so that a search finds its headings. A report's note names a folder of this machine."""
+    if report := _marks(output).get("report"):
+        return f"{{download}}`Download the report <{results}/{report}>` that this page wrote."
+    return output.get("data", {}).get("text/markdown", "")
+
+
 def _code(cell: Any, results: str) -> list[Any]:
     if "parameters" in tags(cell):
         tags(cell).append("hide-input")
@@ -69,13 +76,9 @@ def _code(cell: Any, results: str) -> list[Any]:
         cell.metadata["tags"] = ["remove-input"]
     for data in (output["data"] for output in cell.outputs if "text/html" in output.get("data", {})):
         data["text/html"] = re.sub(r'(href="\w+)\.ipynb(?=[#"])', r"\1.html", data["text/html"])
-    reports = [output for output in cell.outputs if "report" in _marks(output)]
-    cell.outputs = [output for output in cell.outputs if output not in reports]  # they name a folder of this machine
-    texts = (
-        f"{{download}}`Download the report <{results}/{_marks(one)['report']}>` that this page wrote."
-        for one in reports
-    )
-    return [cell, *map(new_markdown_cell, texts)]
+    texts = [_as_text(output, results) for output in cell.outputs]
+    cell.outputs = [output for output, text in zip(cell.outputs, texts, strict=True) if not text]
+    return [cell, *map(new_markdown_cell, filter(None, texts))]
 
 
 def page_cells(notebook: Any, name: str, results: Path, repository: str, labels: Mapping[str, bool]) -> list[Any]:

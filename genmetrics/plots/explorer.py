@@ -62,9 +62,9 @@ def explorer_page(final: pd.DataFrame, metrics: Sequence[str], targets: Sequence
         return Div(name=name, render_as_text=name != "key", disable_math=True, sizing_mode="stretch_width", **options)
 
     def menu(title: str, options: Iterable[str], first: dict[str, str], name: str = "") -> Select:
-        choices = first | {one: label(one) if not name else one for one in options}
+        choices: list[Any] = [*first.items(), *((one, one if name else label(one)) for one in options)]
         wide: dict[str, Any] = {"sizing_mode": "stretch_width", "min_width": 0, "styles": {"flex": "1 1 0"}}
-        return Select(title=title, name=name, options=[*choices.items()], value=next(iter(choices)), **wide)
+        return Select(title=title, name=name, options=choices, value=choices[0][0], **wide)
 
     menus = {
         "metric": menu("Metric", metrics, {}, "metric"),

@@ -6,7 +6,7 @@ parts:
       - file: notebooks/spectra
       - file: notebooks/metrics
       - file: notebooks/training
-  - caption: The experiments
+  - caption: The papers' experiments
     chapters:
       - file: notebooks/optimal_models
       - file: notebooks/time_wise
@@ -15,7 +15,7 @@ parts:
       - file: notebooks/out_of_distribution
       - file: notebooks/huggingface_series
       - file: notebooks/margins
-  - caption: Conclusions
+  - caption: Our own tests
     chapters:
       - file: notebooks/controls
       - file: notebooks/interventions
@@ -23,6 +23,8 @@ parts:
       - file: notebooks/equal_steps
       - file: notebooks/long_runs
       - file: notebooks/fooling
+  - caption: Conclusions
+    chapters:
       - file: notebooks/scorecard
       - file: notebooks/verdicts
       - file: notebooks/explorer

@@ -34,13 +34,18 @@ even = stats.at_equal_steps(runs)  # the last row of each run
 book.evidence(*tables)
 
 # %% [markdown] tags=["finding"]
-# **`exp_lambda` sees the steps, and pure shape sees the data.** Give every model the same number of steps, and
-# `exp_lambda`'s [signed correlation](../book/manual/glossary.md#Signed-correlation) with BLEU across amounts of data
-# drops to 0.07. Three metrics that ignore the size of the weights score 0.98, so long as the learning rate is the same.
+# **`exp_lambda` mostly sees the steps, and some metrics of pure shape see the data.** Give every model the same number
+# of steps, and `exp_lambda`'s [signed correlation](../book/manual/glossary.md#Signed-correlation) with BLEU across
+# amounts of data drops to 0.07, with a very wide interval; under [the `median` fit](spectra.ipynb) it keeps 0.60. Three
+# metrics that ignore the size of the weights score 0.98, so long as the learning rate is the same. The papers'
+# `pl_alpha` scores 0.47.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 scores = stats.in_slices(even, usual, target, "samples").mean()
 book.check("drops to 0.07", lambda_steps=scores["exp_lambda"])
+refit = stats.in_slices(stats.under_rule(even, "median"), usual, target, "samples")
+book.check("keeps 0.60", lambda_steps_median=refit["exp_lambda"].mean())
+book.check("scores 0.47", alpha_steps=scores["pl_alpha"])
 book.check("score 0.98", np.ptp(scores[pure]) < 0.005, shape_steps=scores[pure].min())
 
 # %% [markdown]
@@ -73,10 +78,10 @@ book.check("follows the step", means.corr("spearman")["step"]["exp_lambda"] < -0
 book.check("tells the five amounts", end["hill_alpha"].is_monotonic_decreasing)
 
 # %% [markdown] tags=["finding"]
-# The models of [this figure](#equal_steps-steps) end 11 BLEU apart, yet their norms grow alike, so `exp_lambda` draws
-# one curve for all five. `hill_alpha` puts them in the order of their validation loss: the more data, the heavier the
-# [tail](../book/manual/glossary.md#Tail). Its turn upwards is no signal to stop, though. On every amount of data,
-# stopping there loses 3 BLEU or more.
+# The models of [this figure](#equal_steps-steps) end 11 BLEU apart, yet their norms grow alike (not drawn), so
+# `exp_lambda` draws one curve for all five. `hill_alpha` puts them in the order of their validation loss: the more
+# data, the heavier the [tail](../book/manual/glossary.md#Tail). Its turn upwards is no signal to stop, though. On every
+# amount of data, stopping there loses 3 BLEU or more.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 book.check("11 BLEU apart", data_gain=np.ptp(end[target]))
@@ -102,8 +107,9 @@ book.figure("sizes", by_size)
 
 # %% [markdown] tags=["caption"]
 # <a id="equal_steps-sizes"></a>
-# **At equal steps both λ metrics become erratic, and `log_norm` changes sides.** The mean correlation with quality,
-# with 95% intervals over the seeds. The row `samples` is the guess that more data is better.
+# **At equal steps, under the papers' fit, both λ metrics become erratic, and `log_norm` changes sides.** The mean
+# correlation with quality, with 95% intervals over the seeds, unless they all agree. The row `samples` is the guess
+# that more data is better.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 epochs, steps = by_size.values()
@@ -205,18 +211,22 @@ wider = prefers[judges].groupby(outcome).mean().T.add_prefix("where it is ")
 book.table("wider", wider.rename_axis("prefers the wider model"), ".0%")
 
 # %% [markdown] tags=["finding"]
-# `mp_softrank` prefers the wider model in 99% of all the pairs, whichever is better, and `hill_alpha` mostly agrees.
-# The "worse" models lose only 0.5 BLEU on the test set, which is within the noise between seeds. But they gain 14 on
-# the training set, so they have memorised much more, and their tails are *heavier*.
+# `mp_softrank` prefers the wider model in 99% of all the pairs, whichever is better. `hill_alpha` mostly agrees, but it
+# prefers the wider model before any training too, so its vote says nothing. The "worse" models lose only 0.5 BLEU on
+# the test set, which is within the noise between seeds. But they gain 14 on the training set, so they have memorised
+# much more, and yet `mp_softrank` likes them *better*.
 #
 # **What to do.** Between models of one size and one rate, a heavier tail can tell you which had more data or more
-# dropout. Do not read it as a measure of memorising: it can go with less, or with more.
+# dropout. Do not read it as a measure of memorising: `mp_softrank` can fall with less of that, or with more.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 worse = gains[outcome == "worse"].mean()
 noise = stats.final_values(seeds).groupby(stats.others("seed"))[target].var().mean()
 book.check("99% of all", wider_share=prefers["mp_softrank"].mean(), source=main)
 book.check("mostly agrees", wider.loc["hill_alpha"].min() > 0.75)
+initial = stats.between_twins(stats.untrained(main), ["hill_alpha"], "width")
+book.check("before any training too", initial["hill_alpha"].lt(0).mean() > 0.9)
+book.check("likes them *better*", worse["mp_softrank"] > 0)
 book.check("only 0.5 BLEU", wider_lost=-worse[target], source=main)
 book.check("within the noise", -worse[target] < (2 * noise) ** 0.5)  # of two runs
 book.check("gain 14", wider_memorised=worse["train_bleu"], source=main)

@@ -37,7 +37,9 @@ metrics = book.metrics(metrics, ["all"], runs)
 target = book.target(target, runs)
 metrics.sort(key=lambda name: name != "exp_lambda")  # the paper's best is shown first
 
-finals = {Path(name).name: stats.final_values(rows) for name, rows in loaded.items()}
+finals = {
+    Path(name).name: stats.final_values(rows, target) for name, rows in loaded.items()
+}
 final = pd.concat(finals, names=["study"]).copy().reset_index("study")
 final.attrs = runs.attrs
 fits = [name + rule for name in metrics for rule in ("", "_median", "_textbook")]
@@ -48,7 +50,7 @@ page = plots.explorer_page(
     final,
     list(stored.filter(fits)),
     list(stored.filter([target, *usual])),
-    "means of the last three epochs" if in_epochs else "at the last step",
+    "means of the last three epochs" if in_epochs else "at the last scored step",
 )
 book.embed("runs", page, "Scatter plot of the runs, with menus and filters")
 book.evidence(*loaded.values())

@@ -348,7 +348,7 @@ draws = products.groupby("draw").apply(
 )
 ranked = stats.in_series(listed, shapes, "loss").mean().to_frame("matrices")
 ranked = ranked.assign(products=draws.loc[0], random=draws.drop(0).mean())
-plots.heat_map(ranked, "signed correlation with the loss")
+plots.heat_map(ranked, "agreement with quality (+1: picks the lower loss)")
 book.figure("ranking", ranked.rename_axis("metric"))
 
 # %% [markdown] tags=["caption"]

@@ -38,6 +38,14 @@ book.evidence(runs)
 # %% jupyter={"source_hidden": true} tags=["check"]
 muon = stats.between_twins(final, [target, "hill_alpha", "pl_alpha"], "optimizer")
 book.check("gains 0.8 BLEU", muon_bleu=stats.mean(muon[target], ["seed"]))
+dose = final.query("optimizer == 'adam'").groupby("weight_decay")[
+    [target, "hill_alpha"]
+]
+change = dose.mean().diff().dropna()
+book.check("makes the tail heavier", change["hill_alpha"].max() < 0)
+book.check(
+    "whether it helps or harms", change[target].iloc[0] > 0 > change[target].min()
+)
 book.check("tails that are lighter", muon[["hill_alpha", "pl_alpha"]].mean().min() > 0)
 
 # %% [markdown]
@@ -70,13 +78,14 @@ book.check("Muon does not follow", slope["hill_alpha"]["muon"].max() < 0)
 
 # %% [markdown] tags=["finding"]
 # Under Adam, every dose of decay makes the tail heavier ([this figure](#heavy_tails-final)), and the first two make the
-# model better, as the theory of heavy tails would have it. The last changes BLEU by −0.7 [−0.9, −0.5]. The theory can
-# allow for that, since it takes an exponent below two for a sign of overtraining, though by the paper's own `pl_alpha`
-# these runs are still at 3.2. Muon has no such turn: its strongest decay gives its heaviest tails and its best models.
-# But at each weaker decay its points slope *upwards*.
+# model better, as the theory of heavy tails would have it. The last changes BLEU by −0.7 [−0.9, −0.5]. The theory takes
+# an exponent below two for a sign of overtraining, but by the paper's own `pl_alpha` these runs are still at 3.2. Muon
+# has no such turn: its strongest decay gives its heaviest tails and its best models. But at each weaker decay its
+# points slope *upwards*.
 #
 # So decay makes the tail heavier even where it does harm, as we predicted. The rule's test of that rests on the 8 runs
-# that lost over half a point of BLEU to their twin without decay, all from the small start.
+# that lost over half a point of BLEU to their twin without decay, all from small initial weights. There the theory
+# scores a point: the three that lost most are the only runs of this study whose `pl_alpha` is below two.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 doses = final.groupby(["optimizer", "weight_decay"]).mean(numeric_only=True)
@@ -94,7 +103,10 @@ bleu = models.set_index([*stats.others("weight_decay"), "weight_decay"])[
 ].unstack()
 harmed = bleu.sub(bleu[0], axis=0).lt(-0.5).sum(axis=1).groupby("init_scale").sum()
 book.check("the 8 runs", harmed=harmed.sum())
-book.check("all from the small start", harmed[0.3] == harmed.sum())
+book.check("all from small initial weights", harmed[0.3] == harmed.sum())
+alpha = models.set_index([*bleu.index.names, "weight_decay"])["pl_alpha"]
+most = bleu.sub(bleu[0], axis=0).stack().nsmallest(3).index
+book.check("the three that lost most", set(most) == set(alpha.index[alpha < 2]))
 
 # %%
 book.verdicts(claims.judge("decay_makes_tails_heavy", study))
@@ -145,7 +157,8 @@ book.verdicts(claims.judge("muon_needs_no_heavy_tails", study))
 # %% [markdown]
 # ## Can the weights spot a bad model?
 #
-# The runs from large initial weights give us some bad models. Call an optimiser with an initial scale a *recipe*.
+# The runs from large initial weights give us some bad models. Call an optimiser with an initial scale a *recipe*: `adam
+# × 2` is Adam from weights of twice the usual size.
 
 # %%
 book.needs("runs that differ in initial scale", models["init_scale"].nunique() > 1)
@@ -168,8 +181,8 @@ book.check("have them too", tails["adam"] < bad["hill_alpha"].mean() < tails["mu
 
 # %% [markdown]
 # Here is the [signed correlation](../book/manual/glossary.md#Signed-correlation) with quality within each recipe, and
-# over all the runs. The `guess` is that more decay and a higher rate are better, and `small start` that smaller initial
-# weights are.
+# over all the runs. The row `guess` prefers more decay and a higher rate, and the row `small start` prefers smaller
+# initial weights.
 
 # %%
 models["guess"] = -models[["weight_decay", "lr_factor"]].rank().sum(axis=1)

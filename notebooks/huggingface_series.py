@@ -89,7 +89,8 @@ book.table(
 )
 
 # %% [markdown]
-# This is how much of each series was measured. `genmetrics survey "NAME"` tries for the rest of one.
+# This is how much of each series was measured; a few models belong to two. `genmetrics survey "NAME"` downloads and
+# measures the rest of a series.
 
 # %%
 counts = listed.groupby("series", sort=False).agg(
@@ -101,7 +102,7 @@ book.table("coverage", counts)
 
 # %% [markdown] tags=["finding"]
 # We could download only 9 of the paper's 51 models, which leaves two of its series long enough to rank: GPT-2 and T5.
-# We add eight newer models, and keep them out of the verdicts on its claims. Flan-T5 was tuned to follow instructions
+# We add eight other models, and keep them out of the verdicts on its claims. Flan-T5 was tuned to follow instructions
 # and no longer to fill in gaps, so its loss is high and says little about how useful it is.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
@@ -109,7 +110,7 @@ have = papers.drop_duplicates("hub_id")["measured"]
 book.check("9 of the paper's 51", papers=have.sum(), papers_listed=len(have))
 lengths = papers.groupby("series")["measured"].sum()
 book.check("GPT-2 and T5", set(lengths.index[lengths >= 3]) == {"GPT-2", "T5"})
-book.check("eight newer models", models["beyond_paper"].sum() == 8)
+book.check("eight other models", models["beyond_paper"].sum() == 8)
 losses = scored.groupby("series")["loss"]
 book.check("its loss is high", losses.min()["Flan-T5"] > losses.max()["T5"])
 
@@ -157,7 +158,7 @@ rho = stats.in_series(listed, competitors, "loss")  # a row per series
 by_series = rho.T.assign(mean=rho.mean()).rename_axis(index="metric", columns=None)
 by_series = by_series.sort_values("mean", ascending=False, kind="stable")
 
-plots.heat_map(by_series, "signed rank correlation with the loss")
+plots.heat_map(by_series, "agreement with quality (+1: picks the lower loss)")
 book.figure("by-series", by_series)
 
 # %% [markdown] tags=["caption"]
@@ -325,7 +326,8 @@ book.check("one metric ties", (order[metrics] >= order["parameters"]).sum() == 1
 # %% [markdown]
 # The paper's 24 smaller BERTs form a grid of four widths and six depths, which can show which of the two a metric
 # responds to. It finds the [E-TPL](../book/manual/glossary.md#E-TPL) fit's KS distance right about both, and
-# `e_tpl_lambda` wrong about depth.
+# `e_tpl_lambda` wrong about depth. We could download only one of them, so the figure for this appears only with a
+# survey of your own.
 
 # %%
 book.needs(
@@ -405,7 +407,9 @@ book.check("the metrics scatter them", lined_up.max() < 0.4)
 together = causal.assign(all=1)
 across = stats.correlations(together, competitors, "bits_per_byte", ["all"]).mean()
 across = across.sort_values(ascending=False).rename_axis("metric")
-plots.intervals(across.to_frame("value"), "signed rank correlation with bits per byte")
+plots.intervals(
+    across.to_frame("value"), "agreement with quality (+1: picks fewer bits per byte)"
+)
 book.figure("across-ranking", across.rename("correlation"))
 
 # %% [markdown] tags=["caption"]

@@ -27,7 +27,7 @@ runs = genmetrics.load_study(study or "main", extra)
 repeats = runs if study else genmetrics.load_study("seeds", extra)
 usual = genmetrics.catalogue().query("origin == 'paper'").index
 metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
-final, seeds = stats.final_values(runs), stats.final_values(repeats)
+final, seeds = stats.final_values(runs, target), stats.final_values(repeats, target)
 
 translation = runs.attrs["clock"] == "epoch"  # not a folder of `track` or `record`
 baselines = ["larger_norm", *final.filter(["val_loss", "val_bleu"])]
@@ -61,7 +61,7 @@ book.check("no metric is right on both sides", above[below > 0].max() < 0)
 # %% [markdown]
 # In practice you have several finished models that differ in one choice, and you want the best. Such a set is a
 # [slice](../book/manual/glossary.md#Slice). [BLEU](../book/manual/glossary.md#BLEU) jumps about between epochs, so a
-# translation run's final value is the mean of its last three. A run of `track` or `record` counts with its last step.
+# translation run's final value is the mean of its last three.
 #
 # Each slice gives one [signed correlation](../book/manual/glossary.md#Signed-correlation) per metric. A metric that
 # merely grows or shrinks with the setting gets the same score as the setting itself. So that guess, that more is
@@ -74,7 +74,8 @@ book.evidence(*([runs] if study else [runs, repeats]))
 # Settings with no section below, such as those of your own runs, get a figure each.
 for place, setting in enumerate(name for name in settings if name not in sliced):
     found = stats.across(final, competitors, target, setting)
-    lost = stats.regret(final, [*competitors, setting], target, among=setting)
+    levels = final.assign(**{setting: final[setting].rank(method="dense")})
+    lost = stats.regret(levels, [*competitors, setting], target, among=setting)
     found, lost = (one.rename(columns={setting: "guess"}) for one in (found, lost))
     shown = {"rank correlation": found.dropna(axis=1, how="all"), "quality lost": lost}
     left, right = plots.panels(shown, sharey=True)
@@ -224,7 +225,7 @@ book.check("knows the sample size", mended.median() > 0.9)
 
 # %% [markdown] tags=["finding"]
 # It mends most of them ([this figure](#hyperparameter_slices-samples-normalised)), and there is no mystery in it.
-# Dividing by $m$ hands the metric the very setting that the slice varies. A constant would do as well.
+# Dividing by $m$ hands the metric the very setting that the slice varies. A constant over $m$ would score as well.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 wrong = data[mended.index] < 0
@@ -581,7 +582,8 @@ book.needs()
 # %% [markdown]
 # ## Rerun it
 #
-# On [a study of your own](../book/manual/studies.md), or on [your own training runs](../book/manual/runs.md):
+# On [a study of your own](../book/manual/studies.md), or on [your own training runs](../book/manual/runs.md), each of
+# which counts with its last step:
 #
 # ```bash
 # papermill notebooks/hyperparameter_slices.ipynb out.ipynb -p study results -p output figures

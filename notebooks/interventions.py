@@ -29,10 +29,10 @@ metrics, target = book.metrics(metrics, usual, runs), book.target(target, runs)
 book.evidence(stored)
 
 # %% [markdown] tags=["finding"]
-# **Where weight decay shrinks the weights, the paper's best metric runs backwards.** Over the epochs of a run,
-# `exp_lambda`'s [signed correlation](../book/manual/glossary.md#Signed-correlation) with BLEU goes from 0.67 without
-# decay to −0.91 with the strongest, although the models are better. Start from small weights, which grow in spite of a
-# moderate decay, and it scores +0.90. It was following the norm all along.
+# **Where weight decay shrinks the weights, the paper's best metric runs backwards.** Over the epochs of a run, and in
+# the mean over two optimisers, `exp_lambda`'s [signed correlation](../book/manual/glossary.md#Signed-correlation) with
+# BLEU goes from 0.67 without decay to −0.91 with the strongest, although the models are better. Start from small
+# weights, which grow in spite of a moderate decay, and it scores +0.90. It was following the norm all along.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 timed = stats.in_time(stored, "exp_lambda", target)["exp_lambda"]
@@ -200,12 +200,13 @@ book.table("starts", starts.rename(columns="decay {:g}".format), ".2f")
 # −0.84 in the runs whose norm falls and +0.48 in those whose norm rises. The table's first row is the small start: it
 # scores +0.90 under the two weaker decays, and 0.22 under the strongest, which nearly stops the growth.
 #
-# `hill_alpha` is right at every decay (prediction 2), but only on average. That rule pools the three starts, so
-# without decay it finds 0.44, where [the earlier figure](#interventions-in-time) has 0.26 for the usual start alone.
-# From the small start at the highest rate `hill_alpha` is at chance, and `mp_softrank` is backwards, at −0.39.
+# Under Adam, `hill_alpha` is right at every decay (prediction 2), but only on average; under Muon it is near chance
+# until the decay is strong. That rule pools the three starts, so without decay it finds 0.44, where [the earlier
+# figure](#interventions-in-time) has 0.26 for the usual start alone. From the small start at the highest rate
+# `hill_alpha` is at chance, and `mp_softrank` is backwards, at −0.39.
 #
-# **What to do.** Before you read a λ metric or a norm as progress, find out which way the weights are going. Pure shape
-# is the safer guide under decay, but not at a high learning rate.
+# **What to do.** Before you read a λ metric or a norm as progress, find out which way the weights are going. Where they
+# shrink, pure shape is the safer guide, but not at a high learning rate.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 decayed = followed.query("weight_decay > 0")
@@ -217,6 +218,8 @@ book.check("0.22 under the strongest", small_start_strong=small[1])
 grew = adam.query("init_scale == 0.3").groupby("weight_decay")[growth].mean()
 book.check("nearly stops the growth", 0 < grew[1] < grew[0] / 5)
 book.check("right at every decay", judged["hill_survives_decay"].verdict == "holds")
+muon = by_decay.filter(like="muon").loc["hill_alpha"]
+book.check("near chance until", muon[:-1].abs().max() < 0.15, muon.iloc[-1] > 0.3)
 book.check("it finds 0.44", hill_pooled=hill[0].mean())
 book.check("has 0.26", hill_usual=by_decay.loc["hill_alpha", "adam\n0"])
 hasty = adam.query("init_scale == 0.3 and lr_factor == 1")

@@ -32,10 +32,12 @@ runs["settings"] = list(map(label, runs["lr_factor"], runs["weight_decay"]))
 book.evidence(stored)
 
 # %% [markdown] tags=["finding"]
-# **The bad news does, and the good news only in part.** On as many sentence pairs as the paper's smallest sample,
-# `exp_lambda`'s [signed correlation](../book/manual/glossary.md#Signed-correlation) with BLEU over the epochs is 0.91
-# without weight decay, and −0.91 where an everyday decay shrinks the weights. Metrics of pure shape follow training at
-# a low learning rate and run backwards at a high one. None is clearly better at choosing a width than "take the wider".
+# **Weight decay still turns `exp_lambda` round, and pure shape follows training only at the lower rates.** On as many
+# sentence pairs as the paper's smallest sample, `exp_lambda`'s [signed
+# correlation](../book/manual/glossary.md#Signed-correlation) with BLEU over the epochs is 0.91 without weight decay,
+# and −0.91 where an everyday decay shrinks the weights. `mp_softrank` and `hill_alpha` follow training at rate factors
+# up to a half, and run backwards at a factor of one, which is not too high to train well. None is clearly better at
+# choosing a width than "take the wider".
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 timed = stats.in_time(runs, "exp_lambda", target)["exp_lambda"]
@@ -43,6 +45,11 @@ plain, decayed = timed.groupby("weight_decay").mean()
 book.check("is 0.91 without", long_plain=plain)
 norm = runs.query("weight_decay > 0").groupby("run")["log_norm"]
 book.check("and −0.91", long_decayed=decayed)
+pure = stats.in_time(runs, ["mp_softrank", "hill_alpha"], target)
+book.check("up to a half", pure.query("lr_factor <= 0.5").min(axis=None) > 0)
+book.check("at a factor of one", pure.query("lr_factor == 1").max(axis=None) < 0)
+quality = stats.final_values(runs).groupby("lr_factor")[target].mean()
+book.check("not too high to train well", quality[1] > quality[0.25] - 1)
 book.check("shrinks the weights", (norm.last() < norm.first()).all())
 
 # %% [markdown]
@@ -50,12 +57,14 @@ book.check("shrinks the weights", (norm.last() < norm.first()).all())
 #
 # What [weight decay did to the metrics](interventions.ipynb) could be a quirk of short runs on a few thousand
 # sentences. So we train for ten epochs on all 167,000 pairs of Tatoeba, where one epoch is longer than any of those
-# runs. At widths 64, 128 and 256 we try two [rate factors](../book/manual/glossary.md#Rate-factor), without decay and
-# with the 0.1 that is common in practice. These runs are costly, so they have one seed and no intervals.
+# runs. At widths 64, 128 and 256 we try [rate factors](../book/manual/glossary.md#Rate-factor) of a quarter and of one,
+# without decay and with the 0.1 that is common in practice. These runs are costly, so they have one seed and no
+# intervals.
 #
 # One more run has the paper's usual width of 512, a rate between the two, and no decay. **Its gradients came from
 # faster kernels that are not in this repository**, so a rerun will not give the same bits. We compared them with the
-# package's on one batch of each epoch: they mostly differ by about 2 parts in a million, and at worst by 0.7%.
+# package's on one batch of each epoch: they mostly differ by about 2 parts in a million, and at worst by 0.7%. That
+# comparison cannot be repeated from the repository either.
 
 # %% tags=["hide-input"]
 narrow = runs[runs["width"] == runs["width"].min()]
@@ -85,13 +94,14 @@ book.figure("ladder", ladder)
 
 # %% [markdown] tags=["caption"]
 # <a id="long_runs-ladder"></a>
-# **Decay shrinks the weights and turns `exp_lambda` round, and the highest rate turns `hill_alpha` and `mp_softrank`.**
-# A row for each run. `exp_lambda_scaled` has the size of the weights divided out. Width 512 had the outside kernels.
+# **Decay turns `exp_lambda` round, and the highest rate turns `hill_alpha` and `mp_softrank`.** Here decay shrinks the
+# weights in every run (not drawn). A row for each run. `exp_lambda_scaled` has the size of the weights divided out.
+# Width 512 had the outside kernels.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 right = ladder.gt(0).reset_index()
 book.check("shrinks the weights", (norm.last() < norm.first()).all())
-book.check("and turns", right.eval("exp_lambda == (weight_decay == 0)").all())
+book.check("Decay turns", right.eval("exp_lambda == (weight_decay == 0)").all())
 book.check(
     "rate turns", right.eval("hill_alpha == mp_softrank == (lr_factor < 1)").all()
 )
@@ -102,9 +112,11 @@ book.check(
 # paper's widths start. We have not tried decay on a wider model. In the widest run `exp_lambda` scores 0.89 and falls
 # 24%, but with the size of the weights divided out it ends where it began.
 #
-# At the lowest rate `hill_alpha` and `mp_softrank` follow training well. At the highest, and only there, both run
-# backwards: the [tail](../book/manual/glossary.md#Tail) is at its heaviest within three epochs, and then grows lighter
-# while the validation loss falls in every epoch. Those runs show that a tail can turn without any overfitting.
+# At the lowest rate `hill_alpha` and `mp_softrank` follow training well. In the widest run, at the middle rate,
+# `mp_softrank` scores 0.99 and `pl_alpha` 0.90, but `hill_alpha` only 0.50. At the highest rate, and only there,
+# `hill_alpha` and `mp_softrank` run backwards: the [tail](../book/manual/glossary.md#Tail) is at its heaviest within
+# three epochs, and then grows lighter while the validation loss falls in every epoch. Those runs show that a tail can
+# turn without any overfitting.
 #
 # Acting on these metrics is costly. Stopping where `exp_lambda` is lowest loses 14 BLEU under decay, against running
 # on, and stopping by `hill_alpha` loses 10 at the highest rate.
@@ -120,6 +132,10 @@ book.check("scores 0.89", widest_lambda=ladder["exp_lambda"][0.5, 0, 512])
 book.check("falls 24%", widest_fall=-widest["exp_lambda"])
 book.check("ends where it began", abs(widest["exp_lambda_scaled"]) < 0.01)
 book.check("follow training well", ladder.loc[0.25, usual[3:]].mean().min() > 0.8)
+wide = ladder.loc[0.5, 0, 512]
+book.check("scores 0.99", widest_softrank=wide["mp_softrank"])
+book.check("`pl_alpha` 0.90", widest_alpha=wide["pl_alpha"])
+book.check("only 0.50", widest_hill=wide["hill_alpha"])
 turning = runs.query("lr_factor == 1").set_index("epoch").groupby("run")
 book.check("within three epochs", turning["hill_alpha"].idxmin().max() <= 3)
 book.check("falls in every epoch", turning["val_loss"].diff().max() < 0)
@@ -196,12 +212,12 @@ ranked["untrained"] = stats.pooled(initial, asked, target, clusters=[])["value"]
 book.table("widths-ranked", ranked.rename_axis("metric"), ".2f")
 
 # %% [markdown] tags=["finding"]
-# No metric does clearly better than counting parameters. Four times the width gains 11 BLEU
-# ([this figure](#long_runs-widths)), and `exp_lambda` and `hill_alpha` can miss all of it: at the lowest rate without
-# decay, their lines are flat. `pl_alpha` and `stable_rank` prefer the narrower models. The two
-# [KS distances](../book/manual/glossary.md#KS-distance) look like winners, until you see that they rank these models as
-# well *before they are trained*. `mp_softrank` prefers the wider model at every doubling, but it does that
-# [even where the wider is no better](equal_steps.ipynb#Do-heavy-tails-see-memorising?).
+# No metric does clearly better than counting parameters. Four times the width gains 11 BLEU ([this
+# figure](#long_runs-widths)), and `exp_lambda` and `hill_alpha` can miss all of it: at the lowest rate without decay,
+# their lines are flat, though at the highest rate both put the widths in order. `pl_alpha` and `stable_rank` prefer the
+# narrower models. The two [KS distances](../book/manual/glossary.md#KS-distance) look like winners, until you see that
+# they rank these models as well *before they are trained*. `mp_softrank` prefers the wider model at every doubling, but
+# it does that [even where the wider is no better](equal_steps.ipynb#Do-heavy-tails-see-memorising?).
 #
 # **What to do.** Do not choose a width by these metrics, and do not stop a run because its tail has stopped growing
 # heavier. Even these models are small, with two layers a side, so try a metric on your own before you rely on it.
@@ -210,10 +226,12 @@ book.table("widths-ranked", ranked.rename_axis("metric"), ".2f")
 every = list(stored.columns.intersection(genmetrics.catalogue().index))
 best = stats.pooled(finished, every, target, clusters=[])["value"].max()
 after, before = ranked["trained"], ranked["untrained"]
-book.check("No metric does clearly better", best < after["parameters"] + 0.03)
+book.check("No metric does clearly better", best < after["parameters"] + 0.01)
 book.check("gains 11 BLEU", width_gain=gain.mean())
 flat = grid.loc["rate 0.25, decay 0"][["exp_lambda", "hill_alpha"]].unstack()
 book.check("lines are flat", (flat.max(axis=1) < 1.03 * flat.min(axis=1)).all())
+fast = grid.filter(like="rate 1,", axis=0)[["exp_lambda", "hill_alpha"]].stack(level=0)
+book.check("put the widths in order", fast.diff(axis=1).max(axis=None) < 0)
 book.check("prefer the narrower", after[["pl_alpha", "stable_rank"]].max() < -0.3)
 ks = after.filter(like="ks_distance")
 book.check("before they are trained", ks.between(0.8, before[ks.index] + 0.02).all())

@@ -43,10 +43,11 @@ final, everything = at_one_width(runs), at_one_width(with_large_rates)
 judged = claims.judge("best_models_have_heavy_tails", study)
 
 # %% [markdown] tags=["finding"]
-# **Within the paper's range of learning rates, yes; over all of ours, only perhaps.** Five of six metrics lean that
-# way, but by too little to prove it. The two that the papers put first, `pl_alpha` and `e_tpl_lambda`, show no clear
-# trend from our best model on little data to our best on more. For any one amount of data, though, quality rises as the
-# tails get heavier, peaks, and falls again, so the heaviest tail is not the one to pick.
+# **Within the paper's range of learning rates, yes; over all of ours, only perhaps.** With our two higher rates, five
+# of six metrics still lean that way, but by too little to prove it. The two that the papers put first, `pl_alpha` and
+# `e_tpl_lambda`, show no clear trend from our best model on little data to our best on more. For any one amount of
+# data, though, quality rises as the tails get heavier, peaks, and falls again, so the heaviest tail is not the one to
+# pick.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 (second,) = judged.values()
@@ -56,7 +57,7 @@ book.check(
 book.check("only perhaps", second.verdict == "inconclusive")
 stars = {name: stats.optima(final, name, target, "samples", []) for name in metrics}
 leaning = pd.Series({name: lined_up(stars[name], name, target) for name in metrics})
-book.check("Five of six metrics", (leaning > 0).sum() == 5, len(leaning) == 6)
+book.check("five of six metrics", (leaning > 0).sum() == 5, len(leaning) == 6)
 book.check("no clear trend", leaning[["pl_alpha", "e_tpl_lambda"]].abs().max() < 0.6)
 groups = final.groupby("samples")
 heaviest, best = groups["e_tpl_lambda"].idxmin(), groups[target].idxmax()
@@ -115,7 +116,7 @@ book.figure("optima", {"points": final[["run", "samples", target, *metrics]], **
 # <a id="optimal_models-optima"></a>
 # **Nearly every curve is an arch, and the tops stand almost above one another.** Final quality against each metric,
 # with a cubic and its top (a star) for each sample size. A thin line is the 95% interval of a star's position, and the
-# orange line runs through the stars. Compare the paper's Fig. 2.
+# orange line is fitted to the stars. Compare the paper's Fig. 2.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 at = pd.DataFrame({name: tops[name].set_index("samples")[name] for name in metrics})

@@ -162,7 +162,7 @@ def by_shift(score):
         for name in shifts.index
     }
     found = pd.DataFrame(found).sort_values("test", ascending=False)
-    plots.heat_map(found, f"signed correlation with {score}", digits=1)
+    plots.heat_map(found, f"agreement with quality, by {score}", digits=1)
     return found.rename_axis("metric")
 
 

@@ -32,8 +32,8 @@ judged = claims.judge(claims.names(), study)
 # quality: enough for seven of sixteen published claims to reproduce here. But on hundreds of small translation models,
 # the published metrics did little or no better than guessing that more training, data or width is better. When a higher
 # learning rate began to do harm, they did not notice. Where weight decay shrank the weights the best of them ran
-# backwards, and between two optimisers most preferred the one with the lower BLEU. **To choose between models, score
-# them on held-out data.**
+# backwards, and between two optimisers most measures of a spectrum's shape preferred the one with the lower BLEU. **To
+# choose between models, score them on held-out data.**
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 stated = [one.as_stated for one in judged.values()]
@@ -50,7 +50,7 @@ followed = stats.in_time(decayed, "exp_lambda", "test_bleu").reset_index("run")
 norm = stats.trained(decayed).groupby("run")["log_norm"]
 shrunk = followed["run"].map(norm.last() < norm.first())
 book.check("the best of them ran backwards", followed["exp_lambda"][shrunk].max() < 0)
-book.check("most preferred", (published.loc["optimiser"] < 0).mean() > 0.5)
+book.check("shape preferred the one", (shape.loc["optimiser"] < 0).mean() > 0.7)
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 situations = {
@@ -98,31 +98,38 @@ book.figure("summary", shown)
 # **The metric is right only where the guess is, and not always there.** How well three predictors rank German-English
 # translation models that differ in one thing. The score is a mean rank correlation with test
 # [BLEU](../book/manual/glossary.md#BLEU), signed so that +1 is the right order. The guess is that more is better or, of
-# two optimisers, that [Muon](../book/manual/glossary.md#Muon) is, as in our pilot. The metric is `exp_lambda`, the best
-# in Yang et al. The held-out score is validation BLEU, or for epochs the validation loss, which in a small model starts
-# to rise before BLEU falls. On so little data, the deeper models are the worse.
+# two optimisers, that [Muon](../book/manual/glossary.md#Muon) is, since it won in a few trial runs. The metric is
+# `exp_lambda`, the best in Yang et al. The held-out score is validation BLEU, or for epochs the validation loss, which
+# in a small model starts to rise before BLEU falls. The guess fails on depth because deeper models are worse on so
+# little data. The optimisers differ by under a point of BLEU, which is too little for the validation set to tell
+# reliably.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 right = shown[["exp_lambda", "guess"]] > 0
 book.check("right only where the guess is", right.query("exp_lambda")["guess"].all())
 book.check("not always there", not right.query("guess")["exp_lambda"].all())
-book.check("the deeper models are the worse", shown["guess"]["depth"] < 0)
+book.check("deeper models are worse", shown["guess"]["depth"] < 0)
+muon = stats.between_twins(stats.final_values(changed), ["test_bleu"], "optimizer")
+book.check("under a point of BLEU", 0 < muon["test_bleu"].mean() < 1)
+book.check("to tell reliably", shown["held_out"]["optimiser"] < 0.7)
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
 #
 # - **To choose the best of several models**, use held-out data, scored by the measure that you care about. Across
 #   learning rates its rank correlation with quality is 0.89; no published metric from the weights alone passes 0.32.
-# - **To tune a learning rate**, use held-out data again. With Adam and no decay, most shape metrics [ask for a higher
-#   rate](hyperparameter_slices.ipynb) and the norms for a lower one, whether or not it helps.
+# - **To tune a learning rate**, use held-out data again. With Adam and no decay, most [shape
+#   metrics](../book/manual/glossary.md#Shape-metric) [ask for a higher rate](hyperparameter_slices.ipynb#Learning-rate)
+#   and the norms for a lower one, whether or not it helps.
 # - **To stop a run early**, use no metric. None clearly [beat keeping the last
 #   epoch](time_wise.ipynb#Stopping-early-by-a-metric), even in runs that overfit.
-# - **To choose with no data at all**, use what you know: more data, a later checkpoint, a much larger model. A larger
-#   norm was [a good rule](hyperparameter_slices.ipynb) in our main runs. Weight decay can reverse it, and so can more
-#   data in the same number of steps.
+# - **To choose with no data at all**, use what you know: more data, a later checkpoint, a much wider model. A larger
+#   norm was [a good rule](hyperparameter_slices.ipynb#Stricter-standards) across our epochs, data and sizes, but not
+#   across rates, and it was at chance on pretrained models. Weight decay can reverse it, and so can more data in the
+#   same number of steps.
 # - **To describe a spectrum's shape**, use `mp_softrank` or `hill_alpha`, between models with the same dimensions and
-#   training settings. Rescaling the weights leaves them alone. They are no score of quality, and they can [turn
-#   round](long_runs.ipynb) while the model improves.
+#   training settings. Multiplying a matrix by one number leaves them alone. They are no score of quality, and they can
+#   [turn round](long_runs.ipynb) while the model improves.
 # - **To see which matrices a fine-tune or a conversion changed**, use [`genmetrics compare`](your_model.ipynb) against
 #   the original. This is what the weights do show. To learn whether the model still works, run it.
 
@@ -136,6 +143,8 @@ book.check("ask for a higher rate", higher[shape.columns].all().mean() > 0.5)
 book.check("the norms for a lower one", not higher["log_norm"].any())
 larger = score["larger_norm"]
 book.check("a good rule", larger[["epochs", "data", "width", "depth"]].min() > 0.6)
+book.check("not across rates", larger["rate"] < 0.3)
+book.check("at chance on pretrained models", abs(larger["pretrained size"]) < 0.1)
 book.check("Weight decay can reverse it", larger["epochs, with decay"] < -0.3)
 book.check("so can more data", larger["data, equal steps"] < -0.3)
 
@@ -175,9 +184,10 @@ book.check("so can more data", larger["data, equal steps"] < -0.3)
 # - **But a clock does better.** "A later step is better" scores 0.97, and so does "a larger norm is better". In these
 #   runs the norm is just another clock, which the paper reads backwards.
 # - **The best metric is the norm in disguise.** Double the weights and `exp_lambda` falls to a quarter. With the norm
-#   [divided out](controls.ipynb), it scores 0.23. Over our runs with [weight decay](interventions.ipynb) it scores
-#   −0.40, because it runs backwards wherever the weights shrink. From a small start they outgrow a mild decay, and it
-#   keeps +0.90. In [longer runs](long_runs.ipynb), the common decay of `0.1` is enough to shrink them, and to turn it.
+#   [divided out](controls.ipynb), it scores 0.23. Over our runs with [weight decay](interventions.ipynb), plain
+#   `exp_lambda` scores −0.40, because it runs backwards wherever the weights shrink. Where they start small they
+#   outgrow a mild decay, and the metric keeps +0.90. In [longer runs](long_runs.ipynb), the common decay of `0.1` is
+#   enough to shrink them, and to turn it.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 epochs, with_decay = rows.loc["epochs"], rows.loc["epochs, with decay"]
@@ -200,16 +210,19 @@ book.check("and to turn it", turned.max() < 0)
 
 # %% [markdown] tags=["finding"]
 # - **Pure shape says something, but only among models trained alike.** `mp_softrank` follows training even under decay,
-#   at 0.71 on average, though poorly at the highest learning rate. It [spots the bad runs](heavy_tails.ipynb) in one
-#   of our four recipes. At [equal steps](equal_steps.ipynb), where `exp_lambda` is erratic, it picks the model that had
-#   more data (0.98), if the rate is the same. The settings would tell you as much. And though by most measures Muon's
-#   tails are lighter than Adam's, it has the higher BLEU in 92% of the pairs. That is a slight gain: it has the lower
-#   test loss in only 44%.
-# - **The tail does not see when more becomes too much.** [Past the best learning rate](hyperparameter_slices.ipynb),
-#   `exp_lambda` scores −0.84. The paper warns of this too: its theory is for models that are already well tuned.
+#   at 0.71 on average, though poorly at the highest learning rate. It [ranks finished
+#   runs](heavy_tails.ipynb#Can-the-weights-spot-a-bad-model?) the right way under three of our four pairings of
+#   optimiser and initial scale, and backwards under the fourth. At [equal steps](equal_steps.ipynb), where `exp_lambda`
+#   is erratic, it picks the model that had more data (0.98), if the rate is the same. The settings would tell you as
+#   much. And though by most measures Muon's tails are lighter than Adam's, it has the higher BLEU in 92% of the pairs.
+#   That is a slight gain: it has the lower test loss in only 44%.
+# - **The tail does not see when more becomes too much.** [Past the best learning
+#   rate](hyperparameter_slices.ipynb#Learning-rate), `exp_lambda` scores −0.84. The paper warns of this too: its theory
+#   is for models that are already well tuned.
 # - **On real models, counting parameters already orders each series.** `e_tpl_lambda` orders the sizes of GPT-2 and of
-#   T5 [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `alpha_weighted` is right on GPT-2
-#   and backwards on Pythia. `pl_ks_distance` mostly orders the sizes within a series, but is weak across families.
+#   T5 [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `alpha_weighted`, the usual choice
+#   across models, is right on GPT-2 and backwards on Pythia. `pl_ks_distance` mostly orders the sizes within a series,
+#   but is weak across families.
 # - **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or [move the metrics at
 #   will](fooling.ipynb) and keep every output.
 
@@ -221,6 +234,10 @@ steps, past = rows.loc["data, equal steps"], rows.loc["rate, above the best"]
 book.check("`exp_lambda` is erratic", abs(steps["value"]["exp_lambda"]) < 0.2)
 book.check("more data (0.98)", softrank_steps=steps.loc["mp_softrank"], source=card)
 final = stats.final_values(changed)
+recipes = ["optimizer", "init_scale"]
+alike = stats.correlations(final, "mp_softrank", "test_bleu", recipes)["mp_softrank"]
+book.check("three of our four", len(alike) == 4, (alike > 0.5).sum() == 3)
+book.check("backwards under the fourth", alike.min() < 0)
 muon = stats.between_twins(final, ["test_bleu", "test_loss"], "optimizer")
 book.check("Muon's tails are lighter", shape.loc["optimiser"].median() < -0.5)
 book.check("in 92%", muon_wins=muon["test_bleu"].gt(0).mean(), source=changed)
@@ -245,7 +262,8 @@ book.check("weak across families", across < 0.5)
 # true at a larger scale, and one that holds here has been seen at two scales and no more. We have tried [weight
 # decay](../book/manual/glossary.md#Weight-decay) on widths up to 256, the paper's smallest, and Muon on one width. Only
 # one run has the paper's usual width of 512, and it was trained with kernels that are not in the repository. The
-# pretrained models are full size, but we could obtain few of the paper's.
+# pretrained models are full size, but we could obtain few of the paper's. Each page names the studies that it rests on,
+# and [the manual](../book/manual/studies.md#The-book's-studies) says what varies in each.
 #
 # Our answer is about the published metrics, as scores of a whole model. A predictor that is *trained* on the weights of
 # many models ([Unterthiner et al., 2020](https://arxiv.org/abs/2002.11448)) is another matter. So is α as a way to
@@ -258,12 +276,14 @@ book.evidence(genmetrics.load_study(study or suite), genmetrics.load_pretrained(
 
 # %% [markdown] tags=["finding"]
 # "Little or no better than guessing" describes our estimates, and does not prove that no metric could do better. [The
-# scorecard](scorecard.ipynb) has a strict test of beating the guess, but the test is too weak for a failure to count:
-# even validation BLEU seldom passes it.
+# scorecard](scorecard.ipynb) has a strict test of beating the guess, but it is mostly too weak for a failure to count.
+# Even validation BLEU passes it only across learning rates, where one metric also does, narrowly.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
-control = card.query("metric == 'val_bleu'")["control_beats_guess"]
-book.check("even validation BLEU seldom passes it", control.mean() < 1 / 3)
+control = card.query("metric == 'val_bleu' and beats_guess")
+book.check("only across learning rates", list(control["situation"]) == ["rate"])
+passing = card.query("situation == 'rate' and beats_guess and not baseline")
+book.check("one metric also does, narrowly", list(passing["lead"] < 0.15) == [True])
 
 # %% [markdown]
 # ## The verdicts
@@ -275,21 +295,22 @@ book.check("even validation BLEU seldom passes it", control.mean() < 1 / 3)
 # added the first verdict after the results were known, since the second alone hid what reproduces.
 
 # %% [markdown] tags=["finding"]
-# **As stated, seven claims hold and none fails. Under controls, one holds and one fails.** The other six that reproduce
-# become inconclusive, because they depend on the fit, the sign or the rates. That does not refute them. Most of the
-# rest stay open both ways, since five amounts of training data leave wide intervals, and for two we lack the models.
-# Each number in the table links to its evidence.
+# **As stated, seven claims hold and none fails, though claim 10 escapes by a hair.** Under controls that one fails, and
+# one of the seven still holds. The other six become inconclusive, mostly because they depend on the *reading*: the fit,
+# the sign or the rates. That does not refute them. Most of the rest stay open both ways, and for two we lack the
+# models. Each number in the table links to its evidence.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 strict = [one.verdict for one in judged.values()]
 book.check("seven claims hold", stated.count("holds") == 7)
 book.check("none fails", "does not hold" not in stated)
-book.check(
-    "one holds and one fails",
-    strict.count("holds") == 1 == strict.count("does not hold"),
-)
+tenth = judged["depth_moves_only_products"]
+book.check("escapes by a hair", "too close to call" in set(tenth.findings["verdict"]))
+book.check("that one fails", tenth.verdict == "does not hold")
 both = list(zip(stated, strict))
+book.check("one of the seven still holds", both.count(("holds", "holds")) == 1)
 book.check("The other six", both.count(("holds", "inconclusive")) == 6)
+
 book.check("Most of the rest stay open", both.count(("inconclusive",) * 2) > 9 / 2)
 book.check("for two we lack the models", strict.count("not tested") == 2)
 

@@ -165,8 +165,8 @@ book.check("no metric is", worst[False].max() < 0)
 # allowing for their number.
 #
 # A test that nothing can pass says nothing. So it has a *control*, which should pass if anything can: validation BLEU,
-# or for runs of `track` and `record` the target itself. **Where the control fails too, a metric's failure is no
-# evidence against it.** A dash marks a lead that was not measured.
+# or where the runs have none, the target itself. **Where the control fails too, a metric's failure is no evidence
+# against it.** A dash marks a lead that was not measured.
 
 # %%
 from_weights = card[~card["baseline"]].groupby("situation", sort=False)
@@ -188,7 +188,7 @@ book.table("best", leads, ".2f")
 # of exactly zero comes from a metric that merely sorts the models by the setting. Two more settings can be overdone,
 # and so leave room: across decays validation BLEU leads by 0.37, and across initial scales by 0.39. But three seeds are
 # too few to make even those leads clear, so the test cannot tell whether a metric helps there. As estimates, the best
-# metric gains nothing across decays, and 0.22 across initial scales. That is no shape metric but `log_spectral_norm`.
+# metric gains nothing across decays, and 0.22 across initial scales. That one is `log_spectral_norm`, a scale metric.
 #
 # Across rates the test works. Validation BLEU leads by 0.67, and `pl_ks_distance`, the only metric to pass, by 0.09.
 # That success is a trap. It gets there by being less wrong above the best rate than the guess is. It is still wrong
@@ -208,7 +208,7 @@ rows = card[~card["baseline"]].set_index(["situation", "metric"]).sort_index()
 book.check("gains nothing across decays", rows["lead"]["decay"].max() < 0.005)
 start = rows["lead"]["initial scale"]
 book.check("and 0.22", start_lead=start.max(), source=others[0])
-book.check("but `log_spectral_norm`", start["log_spectral_norm"] > start.max() - 1e-9)
+book.check("is `log_spectral_norm`", start["log_spectral_norm"] > start.max() - 1e-9)
 book.check("leads by 0.67", val_lead=room["rate"])
 winners = list(rows.loc["rate"].query("beats_guess").index)
 book.check("the only metric to pass", winners == ["pl_ks_distance"])

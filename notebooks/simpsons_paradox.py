@@ -145,9 +145,10 @@ book.check("most shape metrics", opposed.mean() > 0.5)
 book.check("lean faintly", shapes["within", "value"].abs().max() < 0.3)
 
 # %% [markdown] tags=["finding"]
-# No metric meets the test, [by rate](#simpsons_paradox-test-rate) or [by sample size](#simpsons_paradox-test-samples).
-# At a fixed sample size 7 of the 8 shape metrics do lean against their pooled trend, as the paper reports. But the
-# trends are faint and the intervals wide, so we can neither confirm a paradox nor exclude one.
+# No metric meets the test, by rate ([this figure](#simpsons_paradox-test-rate)) or by sample size ([the
+# next](#simpsons_paradox-test-samples)). At a fixed sample size 7 of the 8 shape metrics do lean against their pooled
+# trend, as the paper reports. But the trends are faint and the intervals wide, so we can neither confirm a paradox nor
+# exclude one.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 paradoxes = at_fixed_rate["paradox"].sum() + at_fixed_size["paradox"].sum()
@@ -179,7 +180,7 @@ book.figure("each-rate", cells)
 # %% [markdown] tags=["caption"]
 # <a id="simpsons_paradox-each-rate"></a>
 # **From the lowest rate to the highest, most shape metrics fade and then change sign.** The correlation with quality
-# among the runs of each rate. The metrics at the top lose most.
+# among the runs of each rate. The rows are in the order of their fall from the lowest rate to the highest.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 lowest, highest = by_rate[stats.family("shape")].iloc[[0, -1]].to_numpy()
@@ -235,8 +236,8 @@ book.check("depth turns first", first_wrong["depth"] < first_wrong["samples"])
 # %% [markdown] tags=["finding"]
 # Both do ([this figure](#simpsons_paradox-what-turns)). Across depths these metrics are already wrong at the rates that
 # train best. Across sample sizes their mean crosses zero a little above the best rate, but it mixes two kinds. At the
-# best rate `alpha_weighted` and `log_alpha_norm` average −0.80. The four shape metrics are still right at twice that
-# rate, and fade beyond it.
+# best rate `alpha_weighted` and `log_alpha_norm` average −0.80. Across sample sizes alone (not drawn), the four shape
+# metrics are still right at twice that rate, and fade beyond it.
 #
 # **What to do.** A trend that you found among models trained one way says nothing of models trained another way, not
 # even its sign. Before you trust one in a table of your own, split the table by each setting. [The report on your
@@ -248,7 +249,7 @@ book.check("already wrong", sliced["depth"].loc[best].max() < 0)
 book.check("a little above the best rate", best < first_wrong["samples"] <= 2 * best)
 book.check("average −0.80", early_at_best=sliced["samples"].loc[best, early].mean())
 four = sliced["samples"].drop(columns=early)
-book.check("The four shape metrics", len(set(four) & set(stats.family("shape"))) == 4)
+book.check("the four shape metrics", len(set(four) & set(stats.family("shape"))) == 4)
 book.check("still right at twice that rate", four.loc[: 2 * best].min(axis=None) > 0)
 book.check("fade beyond it", four.iloc[-1].mean() < 0.1)
 

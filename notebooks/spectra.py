@@ -195,7 +195,7 @@ if len(papers):  # they do not come with the book
 # <a id="spectra-paper"></a>
 # **In the paper's own spectra, unlike GPT-2's, the poorer fits have the larger α.** There the power law has retreated
 # to the last few eigenvalues. The three spectra of the paper's Fig. 1 are from its authors' repository, and the fits
-# are ours. They are not ours to ship, so they are drawn only [where you have them](../book/manual/install.md).
+# are ours. To redraw this figure, [fetch those spectra](../book/manual/install.md#Outside-data) first.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 if len(papers):

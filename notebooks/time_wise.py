@@ -331,7 +331,7 @@ book.verdicts(claims.judge("alpha_beats_beta_in_time", study))
 book.needs()
 
 # %%
-suites = {"main runs": runs}
+suites = {"all runs" if study else "main runs": runs}
 if translation:
     suites["no dropout"] = thesis.query("dropout == 0")
 lost = {
@@ -343,7 +343,7 @@ costs = {
     for name, table in lost.items()
 }
 
-cheapest = costs["main runs"].index[:10]
+cheapest = next(iter(costs.values())).index[:10]
 for ax, table in zip(plots.panels(costs, sharey=True), costs.values()):
     plots.intervals(table.loc[cheapest], "quality lost", limits=None, ax=ax)
 book.figure("early-stopping", costs)

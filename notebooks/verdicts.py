@@ -41,13 +41,15 @@ def found(rule):
 
 # %% [markdown] tags=["finding"]
 # **Judged as the papers state them, 7 of the sixteen claims hold and none fails.** Those are claims 1, 2, 4, 5, 6, 7
-# and 16. The controls ask more of a claim: that it survive other fits of the tail, higher learning rates, and a
-# metric's direction being learned from data. Then 1 holds, 1 does not, and 12 are inconclusive. For the other 2 we lack
-# the models.
+# and 16; claim 10 escapes failing by a hair. The controls ask more of a claim: that it survive other fits of the tail,
+# higher learning rates, and a metric's direction being learned from data. Then 1 holds, 1 does not, and 12 are
+# inconclusive. For the other 2 we lack the models.
 #
-# So much of the papers' work reproduces at our small scale, but most of that rests on a choice. Claims 4 and 6 need the
-# paper's signs, claims 1 and 16 its way of fitting, and claim 2 its range of rates. Claim 5 misses by a hair. For most
-# of the rest our evidence is too thin, which is no evidence against them.
+# So much of the papers' work reproduces at our small scale, but most of that rests on a choice. Claim 4 needs the
+# paper's signs, claim 2 its range of rates, and claim 6 both. Claim 16 vanishes when the tail is fitted by the
+# textbook, which also leaves too few matrices to judge claim 1. Claim 5 misses by a hair. The rest stay open. Parts of
+# claims 3 and 8 lean against the papers, and parts of claims 14 and 15 find an effect near zero. The sections below
+# have the estimates.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 both = pd.DataFrame(map(vars, judged.values())).set_index("number")
@@ -63,6 +65,8 @@ book.check("the other 2", not_tested=count["not tested"], source=runs)
 split = [n for n in held if "depends on the reading" in both["remarks"][n]]
 book.check("most of that rests on a choice", split == [1, 4, 6, 16])
 book.check("Claim 5 misses by a hair", both["remarks"][5] == ["too close to call"])
+words = both["findings"][10]["verdict"]
+book.check("escapes failing by a hair", words.eq("too close to call").any())
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 book.evidence(runs, genmetrics.load_pretrained())
@@ -73,16 +77,18 @@ book.verdicts(judged, brief=True)
 #
 # Each claim has a rule in code, which gives an estimate with a 95% [interval](../book/manual/glossary.md#Interval). A
 # part of a claim **holds** if the whole interval is where the claim needs it, and **does not hold** if none of it is.
-# Anything else is **inconclusive**, as is an interval that clears its limit so narrowly that it is *too close to call*.
-# A claim holds if all its parts do, and does not hold if any part does not. It is **not tested** where we lack the
-# models, and *provisional* where we have only some of them. Each rule is applied twice.
+# Anything else is **inconclusive**, as is an interval that would not clear its limit if it were a twentieth longer:
+# that is *too close to call*. A part has a row for each *reading*, which is one fit with one sign, and is settled only
+# if all its rows agree. A claim holds if all its parts do, and does not hold if any part is settled against it. It is
+# **not tested** where we lack the models, and *provisional* where we have only some of them. Each rule is applied
+# twice.
 #
 # - **As stated** asks whether the result reproduces. It takes the papers' own fit, their sign for each metric, and
 #   their learning rates: [rate factors](../book/manual/glossary.md#Rate-factor) up to 1, or up to 2 where the claim is
 #   about too-large ones.
-# - **Under controls** takes all our rates, and every fair *reading*: [three ways to fit a
+# - **Under controls** takes all our rates, and every fair reading: [three ways to fit a
 #   tail](spectra.ipynb#The-choices-behind-a-number) (`peak`, which is the papers', `median` and `textbook`), and the
-#   [learned sign](../book/manual/glossary.md#Learned-sign) beside the paper's. The readings must agree.
+#   [learned sign](../book/manual/glossary.md#Learned-sign) beside the paper's.
 #
 # We added the verdict "as stated" after the results were known, because "inconclusive" alone hid a replication.
 # [Methods](../book/manual/methods.md#When-the-rules-were-written) says when the rules were written, and what else
@@ -104,14 +110,14 @@ book.verdicts(judged, brief=True)
 card("truncation_fits_better")
 
 # %% [markdown] tags=["finding"]
-# It reproduces: the truncated law wins in 72% of the matrices. But it wins as often for untrained weights. Under
+# It reproduces: the truncated law wins in 72% of the matrices. But it wins more often for untrained weights. Under
 # `textbook`, too few of our matrices have $\alpha > 4$ to judge.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 one = found("truncation_fits_better").droplevel("part")
 book.check("wins in 72%", one["value"]["as stated"], source=one)
 book.check(
-    "as often for untrained", one["value"]["peak, untrained"] >= one["value"]["peak"]
+    "more often for untrained", one["value"]["peak, untrained"] > one["value"]["peak"]
 )
 book.check("too few of our matrices", one["n"]["textbook"] < 3)
 
@@ -149,8 +155,8 @@ card("lambda_tracks_training")
 
 # %% [markdown] tags=["finding"]
 # It does follow BLEU, at 0.61 [0.45, 0.77]. Our rule asks for an interval above one half, which only the other two fits
-# give. In the runs that overfit it seldom turns, but they are too few for a firm no. Outside the papers' setting it
-# runs backwards, where [weight decay](interventions.ipynb) shrinks the weights.
+# give. In the runs that overfit it seldom turns, but they are so few that the no is firm only under the `median` fit.
+# Outside the papers' setting it runs backwards, where [weight decay](interventions.ipynb) shrinks the weights.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 one = found("lambda_tracks_training")
@@ -158,7 +164,8 @@ tracks, rises = one.loc["tracks BLEU"], one.loc["rises when BLEU falls"]
 book.check("0.61 [0.45, 0.77]", tracks_as_stated=tracks.loc["as stated"], source=one)
 book.check("the other two fits", tracks["low"][["median", "textbook"]].min() > 0.5)
 book.check("it seldom turns", rises["value"].max() < 0.25)
-book.check("too few for a firm no", rises["high"]["as stated"] > 0.5)
+firm = rises.index[rises["verdict"] == "does not hold"]
+book.check("firm only under the `median` fit", list(firm) == ["median"])
 
 # %% [markdown]
 # <a id="claim-4"></a>
@@ -211,7 +218,7 @@ book.check(
 #
 # ### 6. Shape beats scale across settings
 #
-# Evidence: [the slices of each setting](hyperparameter_slices.ipynb), and [this
+# Evidence: [the slices of each setting](hyperparameter_slices.ipynb#Learning-rate), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-rate).
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
@@ -243,7 +250,7 @@ book.check("no lead of shape is clear", one["low"].filter(like="learned").max() 
 #
 # ### 7. Normalising helps the scale metrics
 #
-# Evidence: [the slices of the sample size](hyperparameter_slices.ipynb), and [this
+# Evidence: [the slices of the sample size](hyperparameter_slices.ipynb#Amount-of-data), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-samples-normalised).
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
@@ -260,7 +267,7 @@ book.check("holds both ways", found("normalising_helps")["verdict"].eq("holds").
 #
 # ### 8. Scale follows the gap across settings
 #
-# Evidence: [the slices of each setting](hyperparameter_slices.ipynb), and [this
+# Evidence: [the slices of each setting](hyperparameter_slices.ipynb#Width), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-width).
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
@@ -288,12 +295,12 @@ book.check("only just reaches zero", one["high"]["sample size"].between(0, 0.05)
 card("large_rates_reverse_trends")
 
 # %% [markdown] tags=["finding"]
-# Large rates do bring more reversals under every reading, but the count of strict paradoxes is too noisy to tell that
-# from chance.
+# Every estimate leans towards more reversals at large rates, but the count of strict paradoxes is too noisy to tell
+# that from chance.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 one = found("large_rates_reverse_trends")
-book.check("more reversals under every reading", one["value"].min() > 0)
+book.check("Every estimate leans towards more", one["value"].min() > 0)
 book.check("too noisy", one["low"].max() < 0)
 
 # %% [markdown]
@@ -301,7 +308,7 @@ book.check("too noisy", one["low"].max() < 0)
 #
 # ### 10. Depth moves only the products
 #
-# Evidence: [the slices of depth](hyperparameter_slices.ipynb), and [this
+# Evidence: [the slices of depth](hyperparameter_slices.ipynb#Depth), and [this
 # figure](hyperparameter_slices.ipynb#hyperparameter_slices-depth).
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
@@ -484,8 +491,8 @@ book.table("advice", advice.join(rivals.filter(["guess", "val_bleu"])), ".2f")
 # says what to use in its place.
 #
 # These are estimates, and a small lead could hide in them. The scorecard's strict test of beating the guess cannot rule
-# one out: validation BLEU itself passes it in only 1 of the 10 rows that have it. So a metric's failure there is no
-# evidence.
+# one out: validation BLEU itself passes it in only 1 of the 10 rows that have it. That row is `rate`. In the others, a
+# metric's failure is no evidence.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 book.check("keeps changing", advice["best metric"].nunique() > len(advice) / 2)
@@ -493,6 +500,7 @@ near = (advice["score"] - rivals["guess"].abs()).abs() < 0.1
 book.check("in most rows its score is near", near.mean() > 0.75)
 control = scores.query("metric == 'val_bleu'")["control_beats_guess"]
 book.check("only 1 of the 10", control_passes=control.sum(), controlled=len(control))
+book.check("That row is `rate`", scores["situation"][control.idxmax()] == "rate")
 
 # %% [markdown]
 # ## Rerun it

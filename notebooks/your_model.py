@@ -55,7 +55,8 @@ report = book.Report(f"{', '.join(later)} against {first}" if later else first)
 # ## What the weights show
 #
 # `compare` pairs the matrices of two models and measures how far each moved. Models with no matrix in common are
-# analysed one by one. [The manual](../book/manual/compare.md) has the rules by which a matrix stands apart.
+# analysed one by one. [The manual](../book/manual/compare.md) has the rules by which a matrix stands apart. A small
+# matrix can look untrained though it has learned, as two in our reference model do.
 
 # %%
 losses = genmetrics.score_text(sources, text) if text else pd.DataFrame()
@@ -83,7 +84,7 @@ if len(sizes) > 1:
     )
 if later:
     report.finding(
-        "The weights alone do not say which model is better.",
+        "Short of such damage, the weights do not say which model is better.",
         "Metrics that pick the better model in one kind of comparison pick the worse "
         "in another, as shown below."
         + (
@@ -96,8 +97,9 @@ if later:
 # %% [markdown]
 # ## Where the models differ
 #
-# A matrix's change is the norm of its difference over the norm that it had. A fine-tune moves most matrices by a few
-# percent. An unrelated matrix of the same norm is 141% away.
+# A matrix's change is the norm of its difference over the norm that it had, so 1 is 100%. A fine-tune moves most
+# matrices by a few percent. An unrelated matrix of the same norm is 141% away. Where no models are compared, the map
+# shows the stable rank.
 
 # %%
 value = "change" if comparisons else "stable_rank"
@@ -121,8 +123,7 @@ report.figure(
 
 # %% [markdown] tags=["caption"]
 # <a id="your_model-map"></a>
-# Change by block and role, or stable rank where no models are compared. A cell shows the largest of its matrices, and
-# those outside any block come first.
+# Change by block and role. A cell shows the largest of its matrices, and those outside any block come first.
 
 # %% [markdown]
 # Two more numbers say how a matrix moved. `update_rank` is the stable rank of the difference: near 1 if the change has
@@ -261,8 +262,9 @@ for page, start in enumerate(range(0, len(shown), 12), 1):
         plots.panels(len(part), height=1.6), part.items(), strict=True
     ):
         plots.spectrum(values, genmetrics.fit(values, **fits), ax=ax)
-        ending = layer.replace(".weight", "")
-        ax.set_title(f"{name[-28:]}\n{ending[-28:]}", fontsize=9, parse_math=False)
+        lines = (name, layer.replace(".weight", ""))
+        title = "\n".join(one if len(one) < 29 else f"…{one[-27:]}" for one in lines)
+        ax.set_title(title, fontsize=9, parse_math=False)
     data = {
         " ".join(key): pd.Series(values, name="eigenvalue")
         for key, values in part.items()

@@ -82,18 +82,21 @@ book.needs("several checkpoints of a run", len(picks))
 
 # %%
 curves = results.groups.join([results.names, results.clock, results.numbers[quality]])
-colour = settings[0] if settings else "run"
-plots.lines(curves, results.clock.name, quality, by=colour, each="run")
+few = curves["run"].nunique() <= 10 or not settings
+colour, each = ("run", "") if few else (settings[0], "run")
+ax = plots.lines(curves, results.clock.name, quality, by=colour, each=each)
+best = curves.loc[results.signed()[1].idxmax()]
+ax.plot(best[results.clock.name], best[quality], "k*", markersize=11, zorder=9)
 report.section("Which checkpoint would each metric have picked?")
-report.figure("curves", curves, f"{quality} through training. Each line is a run.")
+report.figure("curves", curves, "Each line is a run; a star is the best checkpoint.")
 
 # %% [markdown] tags=["caption"]
 # <a id="your_table-curves"></a>
-# The quality through training. Each line is a run.
+# The quality through training. Each line is a run, and a star marks the best checkpoint.
 
 # %% [markdown]
-# Each metric picks twice. Within each run, the table gives the median `step` that it picks, and its mean `regret`.
-# Across the runs it picks one checkpoint of them all, and "take the last" then means that of a run drawn at random.
+# Each metric picks twice. Within each run, the table gives the median step that it picks, and its mean `regret`. Across
+# the runs it picks one checkpoint of them all, and "take the last" then means that of a run drawn at random.
 
 # %%
 report.section(
@@ -130,8 +133,8 @@ report.figure("ranking", scores, "With 95% intervals, if there are five runs.")
 
 # %% [markdown] tags=["caption"]
 # <a id="your_table-ranking"></a>
-# The correlation of each column with the quality over all rows, with 95% intervals, for up to 40 columns. For a log, a
-# second panel has the mean correlation inside a run.
+# The correlation of each leading column with the quality: over all rows, with 95% intervals, and inside a run where
+# there are checkpoints.
 
 # %% tags=["hide-input"]
 shown = ranking.drop(columns=["runs", "kind", "quality_direction"])
@@ -223,6 +226,8 @@ report.figure(
 # ## What the table shows
 
 # %%
-for finding in book.table_findings(ranking, quality, pooled, simpson):
+for finding in book.table_findings(ranking, quality, pooled, simpson, picks):
     report.finding(*finding)
+if results.remark:
+    report.finding("A note on the runs:", f"{results.remark}.")
 report.write(ranking=ranking, simpson=simpson)

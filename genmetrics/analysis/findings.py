@@ -47,18 +47,16 @@ def of_change(comparison: Comparison, before: str, after: str, most: int = 3) ->
         usual = (
             f" Among those the median change is {percent(median)}." if math.isfinite(median) and len(moved) > 1 else ""
         )
-        yield (
-            f"{len(moved)} of {len(layers)} matrices changed",
-            f"from {before} to {after}.{usual} {top['layer']} moved most, {_by(top['change'])}{shape}.",
-        )
+        furthest = "" if math.isnan(top["change"]) else f" {top['layer']} moved most, {_by(top['change'])}{shape}."
+        yield f"{len(moved)} of {len(layers)} matrices changed", f"from {before} to {after}.{usual}{furthest}"
     blocks = summary[summary["by"] == "block"]
     if len(blocks) > 1 and len(where := blocks[blocks["largest"] != 0]) == 1 and moved["block"].notna().all():
-        yield f"All the change lies in block {where['group'].iloc[0]}.", "Every other matrix is the same."
+        yield f"All the change lies in block {where['group'].iloc[0]}.", f"Every other matrix of {after} is as it was."
     if kept := (comparison.after.skipped["note"] == NOT_ADAPTED).sum():
         yield "This is an adapter.", f"It leaves {kept} other matrices as they are; they are in none of its figures."
     for note, names in moved["layer"].groupby(moved["note"], sort=False):
         if note:
-            yield f"{note[0].upper()}{note[1:]}:", f"{some(names, most)}."
+            yield f"{note[0].upper()}{note[1:]}:", f"{some(names, most)}, in {after}."
     if len(changed := others[others["change"] != 0]):
         tensor, change = changed.iloc[0]
         yield (

@@ -83,12 +83,10 @@ def checking() -> Iterator[None]:
     page.failed.clear()
     try:
         yield
-    except Exception as error:
+    except Exception:
         if os.environ.get(BUILDING):
             raise
-        page.failed.append(
-            f"Some of it is about what was not computed here ({type(error).__name__}: {str(error)[:80]})."
-        )
+        page.failed.append("Some of it is about what was not computed here, so do not take it to hold.")
     if page.failed:
         text = " ".join(["The text above is about the book's results, and these differ.", *page.failed])
         if os.environ.get(BUILDING):
@@ -103,8 +101,8 @@ def needs(what: str = "", present: Any = True) -> None:
         note(f"This section is skipped: it needs {what}.", skipped="section")
 
 
-def skipped() -> None:
-    note("Skipped.", skipped="cell")
+def skipped(is_check: bool) -> None:
+    note("The text above is about the book's results, and not about these." if is_check else "Skipped.", skipped="cell")
 
 
 class Guard(ast.NodeTransformer):
@@ -114,7 +112,7 @@ class Guard(ast.NodeTransformer):
         calls = {ast.unparse(node.func) for node in ast.walk(cell) if isinstance(node, ast.Call)}
         here = f"__import__('importlib').import_module({__name__!r})"
         if page.lacking and not calls & {"book.needs", "book.start"}:
-            return ast.parse(f"{here}.skipped()")
+            return ast.parse(f"{here}.skipped({'book.check' in calls})")
         if "book.check" in calls:
             cell.body = [ast.With([ast.withitem(ast.parse(f"{here}.checking()", mode="eval").body)], cell.body)]
         return ast.fix_missing_locations(cell)

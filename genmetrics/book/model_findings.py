@@ -62,9 +62,10 @@ def model_findings(
     if losses is not None and len(losses):
         yield from _losses(losses)
     yield from of_models(results)
-    if plain := [name for name, result in results.items() if result.outliers.empty]:
+    if results:
+        plain = [name for name, result in results.items() if result.outliers.empty]
         yield (
-            f"No matrix stands apart in {' or '.join(plain)}.",
+            f"No matrix stands apart in {' or '.join(plain)}." if plain else "Other damage would not show.",
             "We looked for NaN, zeros, a collapsed rank, a norm ten times off its peers' and the spectrum of untrained "
             "weights. Noise, rounding and shuffled rows can wreck a model and pass all of those.",
         )

@@ -47,7 +47,7 @@ def number(value: float, form: str = ".2f") -> str:
 
 
 def with_interval(found: Estimate, form: str = ".2f") -> str:
-    ends = "" if math.isnan(found.low) else f" [{number(found.low, form)}, {number(found.high, form)}]"
+    ends = f" [{number(found.low, form)}, {number(found.high, form)}]" if found.high - found.low > 1e-9 else ""
     return number(found.value, form) + ends
 
 

@@ -33,12 +33,27 @@ def _choosing(metrics: pd.DataFrame, clocks: pd.DataFrame, quality: str) -> Find
     last, best = clocks["regret"].iloc[0], metrics.loc[metrics["regret"].idxmin()]
     costs = f"Taking the last loses {number(last, '.3g')} in {quality} on average, and following {best['metric']} loses"
     if not (better := (metrics["regret"] < last - 1e-12).sum()):
-        return "No metric picks a better checkpoint than the last.", f"{costs} {number(best['regret'], '.3g')}."
+        return (
+            "Within a run, no metric picks a better checkpoint than the last.",
+            f"{costs} {number(best['regret'], '.3g')}.",
+        )
     return (
-        f"{best['metric']} would have picked the best checkpoints.",
+        f"Within a run, {best['metric']} picks better than the others and than the last.",
         f"{costs} {number(best['regret'], '.3g')}. {better} of {len(metrics)} metrics beat the last here; the winner "
         "was found after the fact, so try it on other runs.",
     )
+
+
+def _among_runs(picks: pd.DataFrame, metrics: pd.DataFrame, quality: str) -> Iterator[Finding]:
+    lost = picks["of all: regret"]
+    if {"(the best)", "(take the last)"} <= set(picks.index) and len(own := lost.filter(metrics["metric"])):
+        run, step = picks.loc["(the best)", ["of all: run", "of all: step"]]
+        yield (
+            f"The best checkpoint is step {step:,.0f} of {run}." if pd.notna(step) else "Several checkpoints are best.",
+            f"{(own < 1e-12).sum()} of {len(own)} metrics pick it out of all the runs. The median metric's pick loses "
+            f"{number(own.median(), '.3g')} in {quality}, and the last checkpoint of a run drawn at random "
+            f"{number(lost['(take the last)'], '.3g')}.",
+        )
 
 
 def _of_metrics(metrics: pd.DataFrame, rivals: pd.DataFrame, quality: str, last: pd.DataFrame) -> Iterator[Finding]:
@@ -48,13 +63,16 @@ def _of_metrics(metrics: pd.DataFrame, rivals: pd.DataFrame, quality: str, last:
     yield _leader(metrics)
     best = metrics.iloc[0]
     if (end := last.loc[best["metric"]])["n"] < best["n"] and pd.notna(end["correlation"]):
-        yield f"Between finished runs it scores {_estimate(end)}.", "That takes only the last row of each run."
+        yield (
+            f"Between finished runs {best['metric']} scores {_estimate(end)}.",
+            "That takes only the last row of each run.",
+        )
     if len(clocks) and (clock := clocks.iloc[0])["within_runs"] >= best["within_runs"]:
         yield (
-            f"Inside a run it scores {number(best['within_runs'])},",
+            f"Inside a run {best['metric']} scores {number(best['within_runs'])},",
             f"where {clock['metric']}, which needs no weights, scores {number(clock['within_runs'])}.",
         )
-    for kind, what in (("baseline", "A baseline that needs no weights"), ("other", "A column outside the catalogue")):
+    for kind, what in (("baseline", "A baseline"), ("other", "A column outside the catalogue")):
         if len(ahead := rivals[(rivals["kind"] == kind) & (rivals["correlation"] >= best["correlation"])]):
             yield f"{what} scores at least as high:", f"{_score(ahead.iloc[0])}."
     if len(wrong := metrics[metrics["high"] < 0][::-1]):
@@ -68,10 +86,13 @@ def _of_metrics(metrics: pd.DataFrame, rivals: pd.DataFrame, quality: str, last:
         )
 
 
-def table_findings(ranking: pd.DataFrame, quality: str, last: pd.DataFrame, simpson: pd.DataFrame) -> Iterator[Finding]:
+def table_findings(
+    ranking: pd.DataFrame, quality: str, last: pd.DataFrame, simpson: pd.DataFrame, picks: pd.DataFrame | None = None
+) -> Iterator[Finding]:
     """A lead and its evidence for each finding, from the table of `correlate`.
 
     `last` is that table for the last row of each run, indexed by metric, and `simpson` that of the test for reversals.
+    `picks` is from `stats.picks`.
     """
     if (scored := ranking.dropna(subset="correlation")).empty:
         yield "Nothing could be ranked.", f"{ranking['metric'][0]}: {ranking['note'][0]}."
@@ -79,6 +100,8 @@ def table_findings(ranking: pd.DataFrame, quality: str, last: pd.DataFrame, simp
     known, unknown = (scored[(scored["direction"] == "unknown") == side] for side in (False, True))
     if len(known):
         metrics = next(rows for kind in ("metric", "other", "baseline") if len(rows := known[known["kind"] == kind]))
+        if picks is not None and len(picks):
+            yield from _among_runs(picks, metrics, quality)
         yield from _of_metrics(metrics, known.drop(metrics.index), quality, last)
     if len(unknown):
         yield (

@@ -33,11 +33,12 @@ def _details(judged: Verdict) -> str:
         estimates[f"{name}_{judged.number}." + re.sub(r"[^\w.+−]+", "_", test)] = found
         bounds = ((">", one.above), ("<", one.below))
         needs = ", ".join(f"{sign} {number(bound, '.3g')}" for sign, bound in bounds if math.isfinite(bound))
-        rows.append((test, with_interval(found, form_beside(found, one.above, one.below)), needs, one.verdict))
+        if not math.isnan(found.value):
+            rows.append((test, with_interval(found, form_beside(found, one.above, one.below)), needs, one.verdict))
     record(estimates, judged.findings)
     save({f"{name}-{judged.number}.csv": to_csv(judged.findings).encode()})
     shown = pd.DataFrame(rows, columns=["test", "estimate [95%]", "needs", "verdict"])
-    return table_html(shown, markup={"verdict": _badge}) if rows else "<p>These runs give no estimate.</p>"
+    return table_html(shown, markup={"verdict": _badge}) if rows else "<p>There is no estimate.</p>"
 
 
 def _link(one: Verdict, text: object) -> str:
@@ -53,12 +54,8 @@ def _card(one: Verdict) -> str:
     source, verdict = f"({one.source})" if one.source else "", _badge(one.verdict)
     if one.as_stated:
         verdict = f"As stated: {_badge(one.as_stated)} Under controls: {verdict}"
-    studies = html.escape(one.findings.attrs.get("study", "").replace(" ", ", "))
-    basis = (
-        f"<br><small>Judged by a fixed rule on all of <i>{studies}</i>, whatever is drawn above.</small>"
-        if studies
-        else ""
-    )
+    studies = html.escape(", ".join(dict.fromkeys(one.findings.attrs.get("study", "").split())))
+    basis = f"<br><small>Judged by a fixed rule on all the results of: <i>{studies}</i>.</small>" if studies else ""
     return (
         f'<div class="claim"><p><strong>{title}.</strong> {one.text} {source}<br>{verdict} {_remarks(one)}{basis}</p>'
         f"<details><summary>Rule and estimates</summary><p>{one.statistic}</p>{_details(one)}</details></div>"

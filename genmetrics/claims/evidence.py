@@ -75,7 +75,7 @@ class Evidence:
     def loaded(self, studies: Studies) -> pd.DataFrame:
         if repr(studies) not in self.tables:
             runs = self.tables[repr(studies)] = load_study(studies, self.extra)
-            if "status" in runs and not (runs["status"] == "complete").any():
+            if "status" in runs and (runs["status"] == "diverged").all():
                 raise InputError(f"Every run of {runs.attrs['study']} diverged, so there is nothing to compare.")
         return self.tables[repr(studies)]
 

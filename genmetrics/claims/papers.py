@@ -218,7 +218,7 @@ def shape_leads_on_pretrained(pretrained: pd.DataFrame) -> Findings:
 
 @claim(
     12,
-    "On the smaller BERTs the E-TPL KS distance is right in width and depth, and λ is wrong in depth.",
+    "On the smaller BERTs the E-TPL KS distance is right in width and depth, and the E-TPL λ is wrong in depth.",
     "paper Fig. 11b-c",
 )
 def smaller_berts(pretrained: pd.DataFrame, noise_berts: pd.DataFrame) -> Findings:

@@ -70,10 +70,11 @@ def scorecard(
     two values, a metric scores 1 for preferring the better run and −1 if it does not. Pretrained models are ranked by
     their held-out loss, and only by a metric that has a value for each. There is no interval where all cases agree.
 
-    The metric `guess` is the free baseline: more is better, and Muon is better than Adam. `lead` is a metric's gain
-    over that guess, or over its reverse where that does better, and `beats_guess` says whether it is clear once the
-    number of metrics is allowed for. Where `control_beats_guess` is False, not even validation BLEU (for other runs,
-    the target itself) passes that test, so a failure says nothing. `baseline` marks what is no metric.
+    The metric `guess` is the free baseline: more is better, and of two names the later in the alphabet (Muon, against
+    Adam). `lead` is a metric's gain over that guess, or over its reverse where that does better, and `beats_guess` says
+    whether it is clear once the number of metrics is allowed for. Where `control_beats_guess` is False, not even
+    validation BLEU (for other runs, the target itself) passes that test, so a failure says nothing. `baseline` marks
+    what is no metric.
     """
     functions = functions_in(extra)
     evidence = Evidence(None if isinstance(study, pd.DataFrame) else study, None, functions)

@@ -28,7 +28,7 @@ from genmetrics.weights.roles import block_of
 from genmetrics.weights.sources import label
 
 FORMAT = 1
-RESERVED = {"run", "step", "parameters", "note", "larger_norm", "guess", *METRICS}
+RESERVED = {"run", "step", "parameters", "status", "note", "larger_norm", "guess", *METRICS}
 Record = dict[str, Any]  # `run`, `step`, `parameters` and `note`; `settings`, `scores` and `metrics` by their names
 
 
@@ -51,7 +51,8 @@ def read_records(folder: Path) -> dict[Path, Record]:
 
 
 def as_table(records: Sequence[Record]) -> pd.DataFrame:
-    """A setting that was given at only some steps of a run holds for all of them."""
+    """A setting that was given at only some steps of a run holds for all of them. A run has `diverged` if its weights
+    are not finite at some step."""
     settings, scores, metrics = (
         pd.DataFrame([one[part] for one in records]) for part in ("settings", "scores", "metrics")
     )
@@ -63,6 +64,8 @@ def as_table(records: Sequence[Record]) -> pd.DataFrame:
     table = pd.concat(
         [rows[["run", "step"]], settings, scores.astype(float), metrics.astype(float), rows.iloc[:, 2:]], axis=1
     )
+    broken = table["param_norm"].isna().groupby(table["run"]).transform("any")
+    table["status"] = np.where(broken, "diverged", "sound")
     table.attrs = {"clock": "step", "settings": list(settings), "scores": list(scores)}
     table.attrs["extra"] = [name for name in metrics if name not in METRICS]
     return table
@@ -112,7 +115,9 @@ def _score(name: str, value: Any) -> float:
     try:
         return float(value.item() if hasattr(value, "item") else value)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"The score {name!r} must be one number; text goes in `settings`.") from error
+        raise InputError(
+            f"The score {name!r} must be one number; text goes in `settings`, a base in `init`."
+        ) from error
 
 
 def record(

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
@@ -20,7 +21,8 @@ from genmetrics.system.files import checksum, digest
 from genmetrics.tables.names import find_column
 from genmetrics.tables.numbers import as_labels, parse_columns
 from genmetrics.tables.reading import read_cells
-from genmetrics.weights.sources import label, open_source, weight_files
+from genmetrics.weights.matrices import load_weights
+from genmetrics.weights.sources import label, weight_files
 
 
 def _endings(folder: Path) -> list[str]:
@@ -40,23 +42,41 @@ def _settings(table: Any, folders: list[Path]) -> dict[Path, dict[str, Any]]:
     values = pd.DataFrame({name: as_labels(cells[name], x) for name, x in parse_columns(cells).items()}, cells.index)
     rows = {folder: list(names.index[names.isin([*_endings(folder), folder.as_posix()])]) for folder in folders}
     for folder, found in rows.items():
-        if len(found) != 1 or list(rows.values()).count(found) > 1:
+        if not found:
+            raise InputError(f"The settings have no row for {folder.name}; name it under `run`.")
+        if len(found) > 1 or list(rows.values()).count(found) > 1:
             raise InputError(
                 f"The settings need one row for {folder} alone; name it, or more of its path, under `run`."
             )
     return {folder: values.astype(object).loc[found[0]].dropna().to_dict() for folder, found in rows.items()}
 
 
-def _stamp(source: Any) -> str:
-    """Changes when the weights are written again. A model in memory has no such thing, so it always changes."""
-    if not isinstance(source, str | os.PathLike):
-        return "" if source is None else os.urandom(6).hex()
-    if not (path := Path(source).expanduser()).exists():
-        return str(source)
+def _stamp(path: Path) -> str:
+    """Changes when the weights are written again."""
     files = [*weight_files(path), *path.glob("*config.json")] if path.is_dir() else [path]
     return digest(
         [(file.name, file.stat().st_size, file.stat().st_mtime_ns, file.stat().st_ctime_ns) for file in files]
     )
+
+
+def _identity(base: Any) -> str:
+    """The same for the same weights, wherever they lie and whatever their format."""
+    norms = (np.square(matrix.read(), dtype=float).sum() for matrix in load_weights(base).matrices)
+    return digest(sorted(f"{norm:.8g}" for norm in norms))
+
+
+def _check_alike(rows: list[records.Record], steps: list[int], base: str, extra: Extra | None) -> None:
+    """A run's rows must stay comparable. Those whose checkpoints are gone cannot be measured again."""
+    for one in rows:
+        if one.get("base") and not base:
+            raise InputError(f"The run {one['run']} was measured with a base; give --base again.")
+        if one.get("versions") and extra is None:
+            raise InputError(f"The run {one['run']} was measured with own metrics; give --extra again.")
+        if one.get("base") not in (None, "", base) and one["step"] not in steps:
+            raise InputError(
+                f"Step {one['step']} of {one['run']} was measured with another base, and its checkpoint is gone; "
+                "give that base, or another --out."
+            )
 
 
 def _versions(extra: Extra | None) -> dict[str, str]:
@@ -80,6 +100,8 @@ def track(
     row for each folder. `extra` is as for `analyze`. `attrs["skipped"]` names what could not be read, and why.
     """
     given = [Path(one).expanduser().resolve() for one in ([folders] if isinstance(folders, str | Path) else folders)]
+    if not given:
+        raise InputError("No folder was given.")
     if missing := [path for path in given if not path.exists()]:
         raise InputError(f"There is no folder {missing[0]}.")
     store, versions = records.records_folder(out), _versions(extra)
@@ -92,12 +114,14 @@ def track(
         {} if settings is None else _settings(settings, list(runs)),
     )
     records.check_names({name for row in chosen.values() for name in row}, (), metrics)
-    if base is not None:
-        open_source(base, progress)  # so that a wrong base is not blamed on every checkpoint
+    identity = "" if base is None else _identity(base)
 
     stored, read = records.read_records(store), cache(read_log)
     names = {(store / one["folder"]).resolve(): one["run"] for one in stored.values() if "folder" in one}
     taken, done = {one["run"] for one in stored.values()}, 0
+    for folder, (found, _) in runs.items():
+        mine = [one for one in stored.values() if one["run"] == names.get(folder)]
+        _check_alike(mine, [checkpoint.step for checkpoint in found], identity, extra)
     jobs = [(folder, checkpoint) for folder, (found, _) in runs.items() for checkpoint in found]
     for folder, checkpoint in tqdm(jobs, unit="checkpoint", disable=None) if progress else jobs:
         run = names.setdefault(folder, _name(folder, runs, taken))
@@ -109,15 +133,12 @@ def track(
             logged = scores_at(checkpoint, read(log)) if (log := log_of(checkpoint, folder)) else {}
             clashes = {*records.RESERVED, *new["settings"], *versions}
             new["scores"] = {f"logged_{name}" if name in clashes else name: x for name, x in logged.items()}
-            stamps, before = [_stamp(checkpoint.path), _stamp(base)], old.get("stamps", [None, None])
-            same = before[0] == stamps[0] and (base is None or before[1] == stamps[1])
-            if not (same and versions.items() <= old["versions"].items()):
+            now = {"stamp": _stamp(checkpoint.path), "base": identity, "versions": versions}
+            if any(old.get(key) != value for key, value in now.items()):
                 analysis = records.measure_checkpoint(checkpoint.path, base, metrics)
-                if _stamp(checkpoint.path) != stamps[0]:
+                if _stamp(checkpoint.path) != now["stamp"]:
                     raise InputError("it is still being written")
-                new |= records.measured(analysis) | {"stamps": stamps, "versions": versions}
-                if same:
-                    new |= {part: old[part] | new[part] for part in ("metrics", "versions")} | {"stamps": before}
+                new |= records.measured(analysis) | now
                 records.write_record(store, new, analysis.layers.assign(eigenvalues=list(analysis.spectra.values())))
             elif digest(new) != digest(old):
                 records.write_record(store, new, read_spectra(path))
@@ -125,7 +146,8 @@ def track(
         except (InputError, FileNotFoundError) as error:  # a trainer may delete a checkpoint at any time
             skipped.append(f"{checkpoint.path}: {str(error).removeprefix(f'{label(checkpoint.path)} ').rstrip('.')}")
     if not done:
-        raise InputError(f"No checkpoint could be measured ({some(skipped[::-1], 3, '; ') or 'no folder was given'}).")
+        advice = "" if runs else " Give the folders that hold the checkpoints, as in runs/*."
+        raise InputError(f"No checkpoint could be measured ({some(skipped[::-1], 1 if advice else 3, '; ')}).{advice}")
     rows = load_study(store.parent)
     rows.attrs["skipped"] = skipped
     return rows

@@ -81,7 +81,7 @@ def in_groups(results: Results, by: Sequence[str], method: str = "spearman", var
 def picks(results: Results) -> pd.DataFrame:
     """A row for each column of known direction: the checkpoints that it prefers, and the quality that is lost by them.
 
-    It picks within each run (the median `step`, and the mean `regret`), and once across all checkpoints of all runs.
+    It picks within each run (the median step, and the mean `regret`), and once across all checkpoints of all runs.
     The step's own row is "take the last", and the quality's is the best choice. A tie costs the mean of its rows.
     """
     if results.runs is None or results.clock is None or len(set(results.runs)) == len(results.runs):
@@ -93,12 +93,13 @@ def picks(results: Results) -> pd.DataFrame:
     ends = (steps == steps.groupby(results.runs).transform("max")).astype(float)
     overall = scores.assign(**{"(take the last)": ends})  # of a run drawn at random
     top = overall.idxmax().where((overall == overall.max()).sum() == 1)
+    chosen = scores == scores.groupby(results.runs).transform("max")
     table = {
-        "step": (scores == scores.groupby(results.runs).transform("max")).apply(lambda rows: steps[rows].median()),
+        "typical step": chosen.apply(lambda rows: steps[rows].quantile(0.5, "lower")),
         "regret": lost_by_choosing(scores, quality, results.runs).mean(),
-        "run across": top.map(results.names).fillna("(any)"),
-        "step across": top.map(steps),
-        "regret across": lost_by_choosing(overall, quality, np.zeros(len(quality))).iloc[0],
+        "of all: run": top.map(results.names).fillna("(any)"),
+        "of all: step": top.map(steps),
+        "of all: regret": lost_by_choosing(overall, quality, np.zeros(len(quality))).iloc[0],
     }
     return pd.DataFrame(table).sort_values("regret", kind="stable").rename_axis("picked by")
 

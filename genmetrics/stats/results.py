@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genmetrics.errors import InputError, joined
+from genmetrics.errors import InputError, joined, some
 from genmetrics.metrics.catalogue import BASELINES, lookup
 from genmetrics.metrics.declaration import Metric
 from genmetrics.metrics.directions import direction
@@ -36,6 +36,7 @@ class Results:
     runs: np.ndarray | None  # a number for each row's run; None in a log whose runs cannot be told apart
     clock: pd.Series | None  # the step or the epoch
     names: pd.Series  # of each row's run
+    remark: str  # which runs were left out
 
     @property
     def table(self) -> pd.DataFrame:
@@ -148,7 +149,11 @@ def read_results(
     if not account:
         table = table[~summaries.labelled_rows(table, quality)]
     remark = ""
-    if not named(groups, ("state", "status")) and (stopped := (states := logs.stopped(table)) != "").any():
+    if account.get("clock") == "step" and "status" in table:
+        if (diverged := table.pop("status") == "diverged").any():
+            remark = f"left out {some(table['run'][diverged].unique())}, whose weights became NaN or infinite"
+            table = table[~diverged]
+    elif not named(groups, ("state", "status")) and (stopped := (states := logs.stopped(table)) != "").any():
         remark = f"left out {stopped.sum()} unfinished trials ({', '.join(states[stopped].unique())})"
         table = table[~stopped.to_numpy()]
     if find_settings and by is None:
@@ -205,4 +210,5 @@ def read_results(
         runs,
         None if clock is None else clock.reset_index(drop=True),
         pd.Series(run_names, range(len(numbers)), name="run"),
+        remark,
     )

@@ -81,7 +81,7 @@ def over_all(name: str, final: pd.DataFrame, names: list[str], target: str, gues
 def of_any_table(runs: pd.DataFrame, names: list[str], target: str) -> Iterator[Situation]:
     """The steps of a run; each setting that varies, with the others fixed; and all the finished runs together."""
     yield in_steps("steps", runs, names, target)
-    final = final_values(runs[runs[target].notna()])
+    final = final_values(runs, target)
     for setting in settings_of(runs):
         if final[setting].nunique() > 1:
             yield Situation(setting, across(final, names, target, setting), setting)

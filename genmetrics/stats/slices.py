@@ -21,8 +21,11 @@ def with_baseline(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def trained(runs: pd.DataFrame) -> pd.DataFrame:
-    """The rows without a study's epoch 0, with the baseline `larger_norm`: `log_norm`, with larger as better."""
-    return with_baseline(runs[runs["epoch"] > 0] if in_epochs(runs) else runs)
+    """The rows without a study's epoch 0, or without the recorded runs that diverged. They get the baseline
+    `larger_norm`: `log_norm`, with larger as better."""
+    if in_epochs(runs):
+        return with_baseline(runs[runs["epoch"] > 0])
+    return with_baseline(runs[runs["status"] != "diverged"] if "status" in runs else runs)
 
 
 def last_epochs(runs: pd.DataFrame, count: int) -> pd.DataFrame:
@@ -42,13 +45,13 @@ def last_epochs(runs: pd.DataFrame, count: int) -> pd.DataFrame:
     return rows.drop_duplicates(keys).sort_values(keys, ignore_index=True)
 
 
-def final_values(runs: pd.DataFrame) -> pd.DataFrame:
-    """A row per run: its last. For a study file, a row per complete run, with the means of its last three epochs."""
+def final_values(runs: pd.DataFrame, target: str | None = None) -> pd.DataFrame:
+    """A row per run: its last, or the last that has the `target`. For a study file, a row per complete run, with the
+    means of its last three epochs."""
     if not in_epochs(runs):
         keys = columns_of(runs, ["run", clock_of(runs)])
-        return (
-            trained(one_row_each(runs, keys)).sort_values(keys).drop_duplicates("run", keep="last", ignore_index=True)
-        )
+        scored = trained(one_row_each(runs if target is None else runs.dropna(subset=columns_of(runs, [target])), keys))
+        return scored.sort_values(keys).drop_duplicates("run", keep="last", ignore_index=True)
     late, settings = last_epochs(runs, 3).drop(columns="status"), settings_of(runs)
     last = late.drop_duplicates("run", keep="last").set_index("run")
     varying = late.set_index("run").drop(columns=settings).select_dtypes("number").astype(float).groupby("run")

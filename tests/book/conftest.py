@@ -63,9 +63,9 @@ def recorded(tmp_path_factory):
     """Six runs whose loss is least at step 20, by 0.01 against the last, and whose norm grows all along."""
     folder, rng = tmp_path_factory.mktemp("recorded"), np.random.default_rng(0)
     for lr in (1, 2, 4):
-        for batch in (8, 32):
+        for method, batch in (("all", 8), ("lora", 32)):
             for step in (10, 20, 30):
                 model, loss = {"fc.weight": step * rng.standard_t(5, (40, 30))}, lr + 1 / batch + abs(step - 20) / 1000
-                settings = {"lr": lr, "batch": batch}
+                settings = {"lr": lr, "method": method}
                 genmetrics.record(model, folder, run=f"{lr}-{batch}", step=step, settings=settings, eval_loss=loss)
     return folder

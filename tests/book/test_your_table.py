@@ -52,7 +52,7 @@ def test_findings(log):
     assert re.search("best metric is pl_alpha.*inside a run −1.00.*36 rows of 12 runs", findings(log), re.DOTALL)
     assert re.search("No metric clearly.*wrong way: pl_alpha", findings(log.assign(pl_alpha=-log["loss"])), re.DOTALL)
     assert re.search(
-        "finished runs it scores 1.00.*epoch, which needs no weights, scores 1.00", findings(log), re.DOTALL
+        "finished runs pl_alpha scores 1.00.*epoch, which needs no weights, scores 1.00", findings(log), re.DOTALL
     )
     assert "cannot show" in findings(log[:9]) and "Nothing could be ranked" in findings(log[:2])
 
@@ -62,6 +62,7 @@ def test_the_report_on_recorded_runs_opens_with_each_metrics_pick(run, recorded)
     report = Path("report/your_table-report.html").read_text("utf-8")
     assert re.search("<h2>(.*?)</h2><figure>", report)[1] == "Which checkpoint would each metric have picked?"
     assert "Taking the last loses 0.01 in eval_loss" in report and "the last row of each run" in report
+    assert "The best checkpoint is step 20 of 1-32." in report
     picks = pd.read_csv("report/your_table-picks.csv", index_col=0)
     assert list(picks.loc["(take the last)"][:2]) == pytest.approx([30, 0.01])
     assert list(picks.loc["log_norm"][:2]) == pytest.approx([10, 0.01])

@@ -11,7 +11,7 @@ import torch
 from safetensors.numpy import save_file
 
 import genmetrics
-from genmetrics import InputError
+from genmetrics import InputError, stats
 from genmetrics.runs import records
 
 
@@ -161,12 +161,43 @@ def test_own_metrics_of_the_matrix_follow_their_file(tmp_path, measured):
     assert len(measured) == 2
 
 
+def test_a_runs_rows_keep_one_base_and_their_own_metrics(tmp_path, measured):
+    run, out, extra = tmp_path / "a", tmp_path / "out", tmp_path / "mine.py"
+    extra.write_text("def top(x):\n    return x[-1]\n")
+    for name, scale in {"a/step-1": 5, "a/step-2": 6, "wrong": 9, "right": 2, "moved": 2}.items():
+        save(tmp_path / f"{name}.safetensors", scale)
+
+    def distances(base, extra=extra):
+        return list(genmetrics.track(run, out, base=base and tmp_path / f"{base}.safetensors", extra=extra)["fro_dist"])
+
+    assert distances("wrong") == [12 * 4**2, 12 * 3**2] and distances("right") == [12 * 3**2, 12 * 4**2]
+    (run / "step-1.safetensors").unlink()
+    measured.clear()
+    for given, cause in ((["wrong"], "another base"), ([None], "--base again"), (["right", None], "--extra again")):
+        with pytest.raises(InputError, match=cause):
+            distances(*given)
+    assert distances("moved") == [12 * 3**2, 12 * 4**2] and not measured
+
+
+def test_a_run_that_diverged_is_left_out_everywhere_and_named(tmp_path):
+    for run, last in (("a", 3), ("b", 4), ("c", np.nan)):
+        for step, scale in enumerate((1, 2, last)):
+            save(tmp_path / run / f"step-{step}.safetensors", scale)
+        (tmp_path / run / "log.csv").write_text(f"step,eval_loss\n0,2\n1,1\n2,{last}\n")
+    rows = genmetrics.track([tmp_path / run for run in "abc"], tmp_path / "out")
+    assert len(rows) == 9 and set(rows.query("status == 'diverged'")["run"]) == {"c"}
+    last = genmetrics.correlate(tmp_path / "out", "eval_loss").set_index("metric").loc["step"]
+    assert last["regret"] == 2.5 and "left out c" in last["note"]
+    assert list(stats.final_values(rows, "eval_loss")["run"]) == ["a", "b"]
+    assert list(stats.regret(stats.trained(rows), ["step"], "eval_loss", among="step")["step"]) == [2, 3]
+
+
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
         ({"folders": "nowhere"}, "no folder"),
         ({"folders": "empty"}, "no checkpoint that is named by its step"),
-        ({"settings": pd.DataFrame({"run": ["b"], "lr": [1]})}, "one row for"),
+        ({"settings": pd.DataFrame({"run": ["b"], "lr": [1]})}, "no row for a"),
         ({"settings": pd.DataFrame({"run": ["a", "a"], "lr": [1, 2]})}, "one row for"),
         ({"settings": pd.DataFrame({"run": ["a"], "step": [1]})}, "taken"),
         ({"base": "./no/base.safetensors"}, "base.safetensors"),

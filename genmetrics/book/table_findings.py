@@ -38,7 +38,7 @@ def _choosing(metrics: pd.DataFrame, clocks: pd.DataFrame, quality: str) -> Find
             f"{costs} {number(best['regret'], '.3g')}.",
         )
     return (
-        f"Within a run, {best['metric']} picks better than the others and than the last.",
+        f"Within a run, {best['metric']} picks better checkpoints than the last.",
         f"{costs} {number(best['regret'], '.3g')}. {better} of {len(metrics)} metrics beat the last here; the winner "
         "was found after the fact, so try it on other runs.",
     )

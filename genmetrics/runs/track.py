@@ -100,8 +100,6 @@ def track(
     row for each folder. `extra` is as for `analyze`. `attrs["skipped"]` names what could not be read, and why.
     """
     given = [Path(one).expanduser().resolve() for one in ([folders] if isinstance(folders, str | Path) else folders)]
-    if not given:
-        raise InputError("No folder was given.")
     if missing := [path for path in given if not path.exists()]:
         raise InputError(f"There is no folder {missing[0]}.")
     store, versions = records.records_folder(out), _versions(extra)
@@ -145,9 +143,10 @@ def track(
             done += 1
         except (InputError, FileNotFoundError) as error:  # a trainer may delete a checkpoint at any time
             skipped.append(f"{checkpoint.path}: {str(error).removeprefix(f'{label(checkpoint.path)} ').rstrip('.')}")
+    if not runs:
+        raise InputError(f"{some(skipped[-1:]) or 'No run was given'}. Name the runs' own folders, as in runs/*.")
     if not done:
-        advice = "" if runs else " Give the folders that hold the checkpoints, as in runs/*."
-        raise InputError(f"No checkpoint could be measured ({some(skipped[::-1], 1 if advice else 3, '; ')}).{advice}")
+        raise InputError(f"No checkpoint could be measured ({some(skipped[::-1], 3, '; ')}).")
     rows = load_study(store.parent)
     rows.attrs["skipped"] = skipped
     return rows

@@ -84,7 +84,7 @@ if len(sizes) > 1:
     )
 if later:
     report.finding(
-        "Short of such damage, the weights do not say which model is better.",
+        "Unless one is broken, the weights do not say which model is better.",
         "Metrics that pick the better model in one kind of comparison pick the worse "
         "in another, as shown below."
         + (

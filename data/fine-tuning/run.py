@@ -21,6 +21,8 @@ OUT = Path(__file__).parent
 STEPS, EVERY, TOKENS = 96, 12, 64
 RATES = {
     "EleutherAI/pythia-70m": {"all": [1e-6, 3e-6, 1e-5, 3e-5, 1e-4], "lora": [1e-4, 3e-4, 1e-3, 3e-3, 1e-2]},
+    # Around the better of two rates for each method, in runs on 1,000 captions that measured the loss alone
+    "distilbert/distilgpt2": {"all": [3e-6, 1e-5, 3e-5, 1e-4, 3e-4], "lora": [1e-4, 3e-4, 1e-3, 3e-3, 1e-2]},
 }
 
 

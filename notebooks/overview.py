@@ -267,7 +267,9 @@ book.check("weak across families", across < 0.5)
 #
 # Our answer is about the published metrics, as scores of a whole model. A predictor that is *trained* on the weights of
 # many models ([Unterthiner et al., 2020](https://arxiv.org/abs/2002.11448)) is another matter. So is α as a way to
-# compare the layers of one model, by which [Lu et al. (2024)](https://arxiv.org/abs/2410.10912) decide where to prune.
+# compare the layers of one model, by which [Lu et al. (2024)](https://arxiv.org/abs/2410.10912) decide how hard to
+# prune each by [Wanda](https://arxiv.org/abs/2306.11695); a plain ramp over depth is a rival there ([Huang et al.,
+# 2025](https://arxiv.org/abs/2502.14770)).
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]

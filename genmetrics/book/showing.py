@@ -46,11 +46,11 @@ def evidence(*tables: pd.DataFrame) -> None:
     note(text)
 
 
-def embed(name: str, document: str, title: str) -> None:
+def embed(name: str, page: str, title: str) -> None:
     """Show a whole HTML page in a frame, which keeps its scripts apart from the book's, and save it in `output`."""
-    save({f"{name}.html": document.encode()})
+    save({f"{name}.html": page.encode()})
     frame = f'class="explorer" style="width: 100%; height: 940px; border: 0" title="{html.escape(title)}"'
-    display(HTML(f'<div><iframe {frame} srcdoc="{html.escape(document)}"></iframe></div>'))
+    display(HTML(f'<div><iframe {frame} srcdoc="{html.escape(page)}"></iframe></div>'))
 
 
 def flat(data: pd.DataFrame | pd.Series | Mapping[str, Any]) -> pd.DataFrame:

@@ -53,7 +53,7 @@ def _card(one: Verdict) -> str:
     title = _link(one, f"{'Claim' if one.kind == 'claim' else 'Prediction'} {one.number}")
     source, verdict = f"({one.source})" if one.source else "", _badge(one.verdict)
     if one.as_stated:
-        verdict = f"As stated: {_badge(one.as_stated)} Under controls: {verdict}"
+        verdict = f"As stated: {_badge(one.as_stated)}<br>Under controls: {verdict}"
     studies = html.escape(", ".join(dict.fromkeys(one.findings.attrs.get("study", "").split())))
     basis = f"<br><small>Judged by a fixed rule on all the results of: <i>{studies}</i>.</small>" if studies else ""
     return (

@@ -85,7 +85,7 @@ def explorer_page(final: pd.DataFrame, metrics: Sequence[str], targets: Sequence
     respond = models.CustomJS(args=menus | texts | shared | words, code=script, module=True)
     for one in (*menus.values(), *filters):
         one.js_on_change("value", respond)
-    for event in ("mousemove", "tap"):
+    for event in ("mousemove", "tap", "doubletap", "press"):
         plot.js_on_event(event, respond)
 
     lines = [[menus["metric"]], [menus["study"], menus["vary"]], [menus["target"], menus["group"]]]

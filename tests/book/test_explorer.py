@@ -116,6 +116,17 @@ def test_every_run_shows_its_own_values_on_hover_and_on_tap(page, final):
         page.get_by_text(f"Run {name}: {values}; corpus {run['corpus']}, sample size {run['samples']:,}").wait_for()
 
 
+@pytest.mark.parametrize("held", [0, 400])
+def test_hasty_and_slow_taps_count_too(page, held):
+    """Bokeh calls the second of two quick taps a double tap, wherever it lands, and a slow one a press."""
+    touches, runs = page.context.new_cdp_session(page), page.evaluate(f"{SHOWN}.data.run")
+    for x, y in [place(page, 0), place(page, 16)]:
+        touches.send("Input.dispatchTouchEvent", {"type": "touchStart", "touchPoints": [{"x": x, "y": y}]})
+        page.wait_for_timeout(held)
+        touches.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    page.get_by_text(f"Run {runs[16]}: ").wait_for()
+
+
 def test_another_metric_after_a_zoom_shows_all_its_points(page, final):
     span = f"({PLOT}.x_range.end - {PLOT}.x_range.start)"
     place(page, 0)

@@ -221,14 +221,14 @@ book.table("wider", wider.rename_axis("prefers the wider model"), ".0%")
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 worse = gains[outcome == "worse"].mean()
-noise = stats.final_values(seeds).groupby(stats.others("seed"))[target].var().mean()
+noise = stats.seed_noise(stats.final_values(seeds), target)
 book.check("99% of all", wider_share=prefers["mp_softrank"].mean(), source=main)
 book.check("mostly agrees", wider.loc["hill_alpha"].min() > 0.75)
 initial = stats.between_twins(stats.untrained(main), ["hill_alpha"], "width")
 book.check("before any training too", initial["hill_alpha"].lt(0).mean() > 0.9)
 book.check("likes them *better*", worse["mp_softrank"] > 0)
 book.check("only 0.5 BLEU", wider_lost=-worse[target], source=main)
-book.check("within the noise", -worse[target] < (2 * noise) ** 0.5)  # of two runs
+book.check("within the noise", -worse[target] < 2**0.5 * noise)  # of two runs
 book.check("gain 14", wider_memorised=worse["train_bleu"], source=main)
 
 # %%

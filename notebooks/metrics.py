@@ -180,7 +180,7 @@ book.check("adds 10", in_thesis=origins["thesis"])
 # the right order, and −1 is backwards. The first entry is the free guess, to compare them with.
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
-card = genmetrics.scorecard(metrics="all", study=study)
+card = genmetrics.scorecard(metrics="all", study=study).query("ranked == 'models'")
 needs = {"init": "the initial weights", "model": "the model", "data": "training data"}
 
 

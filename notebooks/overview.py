@@ -23,7 +23,7 @@ import genmetrics
 from genmetrics import book, claims, plots, stats
 
 study = book.start("overview", output, study)
-card = genmetrics.scorecard(study=study)
+card = genmetrics.scorecard(study=study).query("ranked == 'models'")
 score = card.pivot(index="situation", columns="metric", values="correlation")
 judged = claims.judge(claims.names(), study)
 

@@ -14,6 +14,7 @@ study = None  # a study or a folder of results, or a list; None takes the book's
 metrics = None  # names from the catalogue; None takes all that need only the weights
 target = None  # what the metrics should predict; None takes test BLEU, or else a loss
 extra = None  # your own metrics: {name: function}, or a Python file of functions
+fetch = False  # download the pruned models, for a metric that asks for the matrix
 output = None  # a folder for the figures and tables
 
 # %% tags=["hide-input"]
@@ -30,7 +31,9 @@ translation = runs.attrs["clock"] == "epoch"  # not a folder of `track` or `reco
 control = "val_bleu" if translation else target
 others = [] if study else [genmetrics.load_study(["interventions", "equal-steps"])]
 book.evidence(runs, *others, *([genmetrics.load_pretrained()] if translation else []))
-card = genmetrics.scorecard(extra, metrics, study=study, target=target)
+fetch = book.flag("fetch", fetch)
+whole = genmetrics.scorecard(extra, metrics, study=study, target=target, fetch=fetch)
+card = whole.query("ranked == 'models'")
 
 
 def grid_of(card):
@@ -42,12 +45,12 @@ def grid_of(card):
     return grid.reindex(order, columns=card["situation"].unique().tolist())
 
 
-def draw(card, names):
+def draw(card, names, of="quality"):
     """These metrics and any of your own, beside the guess and the held-out scores."""
     names = [*names, *card.attrs.get("extra", []), "guess", "val_loss", control]
     card = card[card["metric"].isin(names)]
     grid = grid_of(card).T.rename_axis(columns=None)
-    ax = plots.heat_map(grid, "signed correlation with quality", digits=1)
+    ax = plots.heat_map(grid, f"signed correlation with {of}", digits=1)
     ax.axvline(card["metric"][card["baseline"]].nunique() - 0.5, color="white", lw=5)
     return card
 
@@ -217,6 +220,36 @@ above = rows.loc["rate, above the best", "pl_ks_distance"]
 book.check("−0.43 [−0.66, −0.20]", ks_above=above.rename({"correlation": "value"}))
 
 # %% [markdown]
+# ## The matrices of one model
+#
+# A metric that cannot rank models may still rank the matrices inside one. The theory takes a matrix with a heavier tail
+# to have learnt more, so it should suffer more from damage. We damaged the matrices of pretrained models one at a time,
+# by pruning and by rounding, and [measured](../book/manual/survey.md#Measure-what-pruning-costs) how far the
+# predictions moved. Here a metric is right if the matrices that it calls better are the more fragile.
+#
+# A matrix's *place*, its role and its block, is known without any metric. So we also ask what is left with the place
+# held fixed. The guess is that a later block is more fragile, or in a fixed place, a matrix of larger norm.
+
+# %%
+book.needs("the book's own measurements, and so no `study`", not study)
+
+# %%
+matrices = whole.query("ranked == 'matrices'")
+book.evidence(genmetrics.load_pruning()[0])
+usual = ["alpha_peak", "pl_alpha", "hill_alpha", "stable_rank", "log_spectral_norm"]
+book.figure("matrices", draw(matrices, [*usual, "half_the_text"], "fragility"))
+
+# %% [markdown] tags=["caption"]
+# <a id="scorecard-matrices"></a>
+# **Measuring the damage on a little text beats every metric.** The correlation with a matrix's fragility, in the mean
+# over the models. `half_the_text` is the same measurement on half of the same tokens.
+
+# %% jupyter={"source_hidden": true} tags=["check"]
+inside = grid_of(matrices)
+rest = inside.drop("half_the_text").abs().max()
+book.check("beats every metric", (inside.loc["half_the_text"] - rest).min() > 0.2)
+
+# %% [markdown]
 # ## Score a metric of your own
 #
 # The eigenvalues of every run come with the book, so a new metric needs no training. Write a function of one matrix's
@@ -238,6 +271,7 @@ def attention_top_share(eigenvalues, role):
 mine = {"attention_top_share": attention_top_share}
 rivals = ["exp_lambda", "hill_alpha", "stable_rank"]
 my_card = genmetrics.scorecard(mine, rivals, study=study, target=target)
+my_card = my_card.query("ranked == 'models'")
 book.figure("yours", draw(my_card, rivals))
 
 # %% [markdown] tags=["caption"]
@@ -265,6 +299,9 @@ book.needs()
 # ```bash
 # papermill notebooks/scorecard.ipynb out.ipynb -p extra mine.py -p output figures
 # ```
+#
+# A function that asks for the `matrix` is scored on the matrices of one model alone, and only with `-p fetch true`,
+# which downloads the models.
 #
 # Add `-p study results` for [your own training runs](../book/manual/runs.md). They get a situation for the steps of a
 # run, one for each setting that varies, and one for all the finished runs together. Where a setting has two values, a

@@ -166,7 +166,7 @@ known = [
     "stable_rank",
     "log_norm",
 ]
-card = genmetrics.scorecard(metrics=known)
+card = genmetrics.scorecard(metrics=known).query("ranked == 'models'")
 record = card.pivot(index="situation", columns="metric", values="correlation")
 record = record.loc[
     card["situation"].unique(), [*known, "guess", "val_loss"]

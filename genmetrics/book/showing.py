@@ -11,6 +11,7 @@ import pandas as pd
 from IPython.display import HTML, Image, display
 
 from genmetrics.book.notebook import NO_MATHS, note, number, page, save
+from genmetrics.errors import counted
 from genmetrics.plots.style import level, styled
 from genmetrics.runs.columns import in_epochs
 from genmetrics.tables.writing import to_csv
@@ -22,7 +23,7 @@ def _extent(rows: pd.DataFrame) -> str:
     if "hub_id" in rows and "run" not in rows:
         models = rows.drop_duplicates("hub_id")
         listed = f", of {len(models)} listed" if "measured" in models else ""
-        return f"{models['measured'].sum() if listed else len(models)} pretrained models{listed}"
+        return counted(models["measured"].sum() if listed else len(models), "pretrained model") + listed
     done, planned = rows["run"].nunique(), rows.attrs["planned_runs"]
     text = (
         f"{f'{done} of ' if done < planned else ''}{planned} trained models ({rows.attrs['study'].replace(' ', ', ')})"

@@ -7,14 +7,16 @@ import pandas as pd
 from genmetrics.claims.evidence import Evidence
 from genmetrics.claims.papers import GRID, beside
 from genmetrics.errors import InputError, choose
-from genmetrics.metrics.catalogue import VARIANTS, needing_only
+from genmetrics.metrics.catalogue import METRICS, VARIANTS, needing_only
 from genmetrics.metrics.own import Extra, declare, functions_in
+from genmetrics.pretrained.pruning.results import load_pruning
 from genmetrics.pretrained.series import load_pretrained
 from genmetrics.runs.columns import in_epochs, scores_of, select_columns, usual_target
 from genmetrics.runs.loading import Studies
 from genmetrics.stats import situations
 from genmetrics.stats.grids import around_peak, at_equal_steps
 from genmetrics.stats.series import in_series
+from genmetrics.stats.signed import held_alike
 from genmetrics.stats.situations import Situation, across, in_steps, over_all
 from genmetrics.stats.slices import final_values, with_baseline
 from genmetrics.tables.names import as_list
@@ -22,6 +24,7 @@ from genmetrics.translation.predictors import PREDICTORS
 
 FROM_WEIGHTS = [m.name for m in needing_only("vectors", "shuffle")] + [f"{name}_median" for name in VARIANTS["median"]]
 BASELINES = ["larger_norm", "train_loss", "val_loss", "val_bleu"]
+HALF = "half_the_text"  # the same damage, measured on half of the tokens
 SEEDS = ["seed"]  # the interventions' settings were chosen, so their intervals speak for other seeds
 
 
@@ -52,12 +55,27 @@ def _of_translation(evidence: Evidence, names: list[str], target: str) -> Iterat
     yield Situation("pretrained size", in_series(models, [*known, "parameters"], "loss"), "parameters", ["series"])
 
 
+def _of_matrices(fragility: pd.DataFrame, chosen: list[str]) -> Iterator[Situation]:
+    """A metric is right if the matrices that it calls better trained are those that suffer more from damage."""
+    shared = {name: fragility[metric.column] for name, metric in METRICS.items() if metric.column in fragility}
+    rows = with_baseline(fragility.assign(**shared, **{HALF: fragility["kl_first"], "kl↑": fragility["kl"]}))
+    rows.attrs["predictors"] = rivals = ["block", "larger_norm", HALF]
+    names = [name for name in dict.fromkeys(chosen + rivals) if name in rows and rows[name].count()]
+    rows = rows.dropna(subset=[name for name in rows.attrs["extra"] if name in names])  # the same matrices for all
+    for damage, done in {"wanda": "pruned", "round": "rounded"}.items():
+        models = rows[rows["damage"] == damage].groupby("hub_id")
+        for suffix, held, guess in [("", [], "block"), (", place fixed", ["role", "block"], "larger_norm")]:
+            found = pd.DataFrame([held_alike(one, names, "kl↑", held) for _, one in models], columns=names)
+            yield Situation(f"fragility, {done}{suffix}", found.drop(columns=held[1:]), guess)
+
+
 def scorecard(
     extra: Extra | None = None,
     metrics: str | Iterable[str] | None = None,
     *,
     study: Studies | pd.DataFrame | None = None,
     target: str | None = None,
+    fetch: bool = False,
 ) -> pd.DataFrame:
     """A row per metric and situation: its mean `correlation` with quality, the interval `low` to `high`, and `n`.
 
@@ -75,6 +93,11 @@ def scorecard(
     whether it is clear once the number of metrics is allowed for. Where `control_beats_guess` is False, not even
     validation BLEU (for other runs, the target itself) passes that test, so a failure says nothing. `baseline` marks
     what is no metric.
+
+    Without a `study`, four situations have `ranked` "matrices" and not "models". They ask whether the matrices of one
+    model that a metric calls better are the more fragile, when pruned or rounded. The guess is that a later block is,
+    or with the place (role and block) fixed, a matrix of larger norm. A metric that asks for the `matrix` is scored
+    there alone, and needs `fetch=True`, which downloads the models.
     """
     functions = functions_in(extra)
     evidence = Evidence(None if isinstance(study, pd.DataFrame) else study, None, functions)
@@ -82,19 +105,30 @@ def scorecard(
     target = (
         usual_target(runs) if target is None else choose("target", target, [*scores_of(runs), *runs.filter([target])])
     )
-    for metric in declare(functions):
-        if metric.name not in runs or (not metric.follows_from() and runs[metric.name].isna().all()):
-            raise InputError(f"These runs store no matrices for {metric.name!r}; give it to `track` or `record`.")
     own = list(runs.attrs.get("extra", []))
+    unrecorded = {
+        m.name: m.needs
+        for m in declare(functions)
+        if m.name not in runs or not (m.follows_from() or runs[m.name].count())
+    }
+    for name, needs in unrecorded.items():
+        if study is not None or "init" in needs:
+            raise InputError(f"These runs store no matrices for {name!r}; give it to `track` or `record`.")
+    fragility = load_pruning(None, functions, fetch=fetch)[0] if study is None else None
     if in_epochs(runs) and not isinstance(study, pd.DataFrame):
         chosen = select_columns([*(as_list(metrics) or [name for name in FROM_WEIGHTS if name in runs]), *own], runs)
-        baselines, control = [*BASELINES, *PREDICTORS], "val_bleu"
-        found = _of_translation(evidence, list(dict.fromkeys(chosen + BASELINES)), target)
+        baselines, control = [*BASELINES, *PREDICTORS, HALF], "val_bleu"
+        names = [name for name in dict.fromkeys(chosen + BASELINES) if name not in unrecorded]
+        found = _of_translation(evidence, names, target)
     else:
         chosen = select_columns([*(as_list(metrics) or ["all"]), *own], runs)
         baselines = [*with_baseline(runs[:0]).filter(["larger_norm", "train_loss"]), control := target]
         found = situations.of_any_table(runs, list(dict.fromkeys(chosen + baselines)), target)
-    parts = [situations.score(one, chosen, control) for one in found]
+    parts = [situations.score(one, chosen, control).assign(ranked="models") for one in found]
+    if fragility is not None:
+        parts += [
+            situations.score(one, chosen, HALF).assign(ranked="matrices") for one in _of_matrices(fragility, chosen)
+        ]
     table = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
     if constant := [name for name in functions if name not in set(table["metric"])]:
         raise InputError(f"The new metric {constant[0]!r} is the same for all the models, so it cannot rank them.")

@@ -16,7 +16,8 @@ from genmetrics.metrics.catalogue import lookup
 from genmetrics.metrics.declaration import Metric
 from genmetrics.metrics.directions import direction
 
-Extra = Mapping[str, Callable[..., float]] | str | Path
+Functions = Mapping[str, Callable[..., float]]
+Extra = Functions | str | Path
 OFFERED = ("matrix", "initial", "role", "block", "shape")
 
 

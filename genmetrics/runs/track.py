@@ -1,6 +1,7 @@
 """`track`: measure the checkpoints in runs' folders, and join what was logged."""
 
 import os
+import zlib
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -59,10 +60,10 @@ def _stamp(path: Path) -> str:
     )
 
 
-def _identity(base: Any) -> str:
+def _identity(base: Any, progress: bool) -> str:
     """The same for the same weights, wherever they lie and whatever their format."""
-    norms = (np.square(matrix.read(), dtype=float).sum() for matrix in load_weights(base).matrices)
-    return digest(sorted(f"{norm:.8g}" for norm in norms))
+    matrices = load_weights(base, progress=progress).matrices
+    return digest(sorted(zlib.crc32(np.ascontiguousarray(one.read(), np.float32).data) for one in matrices))
 
 
 def _check_alike(rows: list[records.Record], steps: list[int], base: str, extra: Extra | None) -> None:
@@ -112,7 +113,7 @@ def track(
         {} if settings is None else _settings(settings, list(runs)),
     )
     records.check_names({name for row in chosen.values() for name in row}, (), metrics)
-    identity = "" if base is None else _identity(base)
+    identity = "" if base is None else _identity(base, progress)
 
     stored, read = records.read_records(store), cache(read_log)
     names = {(store / one["folder"]).resolve(): one["run"] for one in stored.values() if "folder" in one}

@@ -95,6 +95,17 @@ def residuals(values: pd.DataFrame, groups: pd.DataFrame) -> pd.DataFrame:
     return values - terms @ np.linalg.lstsq(terms, values.to_numpy(float))[0]
 
 
+def held_alike(table: pd.DataFrame, metrics: Sequence[str], target: str, held: Sequence[str]) -> pd.Series:
+    """Each metric's signed rank correlation with the target, once a term for each level of each of the columns `held`,
+    such as a matrix's role and block, is taken out of the ranks of both. NaN where nothing is left of either."""
+    table = table.reset_index(drop=True)
+    values, groups, found = oriented(table, metrics), table[columns_of(table, held)].assign(_all=0), {}
+    for _, names in values.columns.to_series().groupby(lambda name: values[name].isna().to_numpy().tobytes()):
+        ranks = values[names].assign(_quality=goodness(table, target)).dropna().rank()
+        found |= residuals(ranks, groups.loc[ranks.index]).round(6).corr(min_periods=FEWEST_ROWS)["_quality"].to_dict()
+    return pd.Series(found, name=target)[values.columns]
+
+
 def pooled(
     table: pd.DataFrame, metrics: Sequence[str], target: str, clusters: Sequence[str], held: str | None = None
 ) -> pd.DataFrame:

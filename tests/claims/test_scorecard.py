@@ -15,6 +15,20 @@ def test_a_copy_of_a_metric_gets_its_scores():
     pd.testing.assert_frame_equal(copy.drop(columns="metric"), own.drop(columns="metric"))
 
 
+def test_the_matrices_of_one_model_are_ranked_by_their_fragility():
+    mine = {"copy": lambda x: x.sum() / x[-1], "outside": lambda x, block: x[-1] if block is None else np.nan}
+    card = genmetrics.scorecard(mine, "stable_rank,l2,larger_norm").query("ranked == 'matrices'")
+    assert "outside" not in set(card["metric"])
+    scores = card.pivot(index="situation", columns="metric", values="correlation")
+    assert len(scores) == 4 and list(scores["copy"]) == pytest.approx(list(scores["stable_rank"]))
+    models = genmetrics.load_pruning()[0].query("damage == 'round'").groupby("hub_id")
+    for metric, column, sign in [("l2", "param_norm", -1), ("guess", "block", 1)]:
+        expected = np.mean([sign * rows[column].corr(rows["kl"], "spearman") for _, rows in models])
+        assert scores[metric]["fragility, rounded"] == pytest.approx(expected)
+    with pytest.raises(genmetrics.InputError, match="'corner' needs the matrices; give fetch=True"):
+        genmetrics.scorecard({"corner": lambda matrix: matrix[0, 0]}, "l2")
+
+
 def test_a_study_with_decay_and_muon_gets_those_situations():
     card = genmetrics.scorecard(metrics="log_norm", study="interventions")
     assert {"epochs", "epochs, with decay", "decay", "optimiser"} <= set(card["situation"])

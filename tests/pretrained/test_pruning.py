@@ -117,6 +117,15 @@ def test_the_command_resumes_and_refuses_what_it_cannot_run(tmp_path, cli, monke
         found["loss"]["alpha_peak", 0.6], 1e-4
     )  # its gains are 1
 
+    mine = {"summed": lambda x: x.sum(), "squares": lambda matrix: np.square(matrix, dtype=float).sum()}
+    with pytest.raises(genmetrics.InputError, match="'squares' needs the matrices; give fetch=True"):
+        genmetrics.load_pruning(tmp_path / "whole", mine)
+    scored = genmetrics.load_pruning(tmp_path / "whole", mine, fetch=True)[0]
+    assert list(scored["summed"]) == pytest.approx(list(scored["squares"])) == list(fragility["param_norm"])
+    build("gpt2").save_pretrained(tmp_path / "m")
+    with pytest.raises(genmetrics.InputError, match="has changed since it was measured"):
+        genmetrics.load_pruning(tmp_path / "whole", mine, fetch=True)
+
 
 def simulated(seed, effect, noise=0.5):
     rng, tables = np.random.default_rng(seed), []
@@ -127,6 +136,22 @@ def simulated(seed, effect, noise=0.5):
         columns = {"role": role, "block": block, "alpha_peak": alpha + role, "kl": np.exp(logs)}
         tables.append(pd.DataFrame(columns).assign(hub_id=model, damage="wanda"))
     return pd.concat(tables)
+
+
+def test_holding_the_place_fixed_agrees_with_a_regression_and_with_the_rule():
+    table = simulated(0, -0.4).assign(**{"kl↑": lambda rows: rows["kl"]})
+    models = [rows for _, rows in table.groupby("hub_id")]
+    found = [genmetrics.stats.held_alike(rows, ["alpha_peak"], "kl↑", ["role", "block"]).item() for rows in models]
+    assert np.mean(found) == pytest.approx(-next(rules.heavy_tails_are_fragile(table)).estimate.value)
+
+    rows = models[0].assign(gappy=lambda rows: rows["alpha_peak"].where(rows["role"] < 4), level=lambda t: t["role"])
+    plain, held = (
+        genmetrics.stats.held_alike(rows, ["alpha_peak", "gappy", "level"], "kl↑", by) for by in ([], "role")
+    )
+    assert list(plain) == pytest.approx([-rows[name].corr(rows["kl"], "spearman") for name in plain.index])
+    ranks = rows.dropna()[["gappy", "kl"]].rank()
+    within = ranks - ranks.groupby(rows.dropna()["role"]).transform("mean")
+    assert held["gappy"] == pytest.approx(-within["gappy"].corr(within["kl"])) and np.isnan(held["level"])
 
 
 @pytest.mark.parametrize(

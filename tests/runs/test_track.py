@@ -164,13 +164,13 @@ def test_own_metrics_of_the_matrix_follow_their_file(tmp_path, measured):
 def test_a_runs_rows_keep_one_base_and_their_own_metrics(tmp_path, measured):
     run, out, extra = tmp_path / "a", tmp_path / "out", tmp_path / "mine.py"
     extra.write_text("def top(x):\n    return x[-1]\n")
-    for name, scale in {"a/step-1": 5, "a/step-2": 6, "wrong": 9, "right": 2, "moved": 2}.items():
+    for name, scale in {"a/step-1": 5, "a/step-2": 6, "wrong": -2, "right": 2, "moved": 2}.items():
         save(tmp_path / f"{name}.safetensors", scale)
 
     def distances(base, extra=extra):
         return list(genmetrics.track(run, out, base=base and tmp_path / f"{base}.safetensors", extra=extra)["fro_dist"])
 
-    assert distances("wrong") == [12 * 4**2, 12 * 3**2] and distances("right") == [12 * 3**2, 12 * 4**2]
+    assert distances("wrong") == [12 * 7**2, 12 * 8**2] and distances("right") == [12 * 3**2, 12 * 4**2]
     (run / "step-1.safetensors").unlink()
     measured.clear()
     for given, cause in ((["wrong"], "another base"), ([None], "--base again"), (["right", None], "--extra again")):

@@ -67,7 +67,7 @@ def fragility_rows(
                     with changed([matrix], [damaged := apply(matrix, norm)]):
                         found = stack.predict(stack.run(inputs, number))
                     kl = [
-                        (p.exp() * (p - q)).sum(dtype=torch.float64) / len(p) for p, q in zip(whole, found, strict=True)
+                        torch.linalg.vecdot(p.exp(), p - q).double().mean() for p, q in zip(whole, found, strict=True)
                     ]
                     rows.setdefault((layer, damage), {}).update({
                         f"kl_{half}": float(np.mean(kl)),

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from genmetrics.runs.track import track as track
     from genmetrics.stats.correlate import correlate as correlate
     from genmetrics.translation.corpora import load_corpus as load_corpus
+    from genmetrics.translation.predictors import fit_predictors as fit_predictors
+    from genmetrics.translation.predictors import predict_bleu as predict_bleu
     from genmetrics.translation.reference import load_reference as load_reference
     from genmetrics.translation.studies.runner import run_study as run_study
 
@@ -38,6 +40,7 @@ _HOMES = {
     "correlate": "stats.correlate",
     "describe": "analysis.describe",
     "fit": "analysis.fit",
+    "fit_predictors": "translation.predictors",
     "load_corpus": "translation.corpora",
     "load_fooling": "pretrained.series",
     "load_pretrained": "pretrained.series",
@@ -47,6 +50,7 @@ _HOMES = {
     "load_spectra": "runs.loading",
     "load_study": "runs.loading",
     "measure": "analysis.measure",
+    "predict_bleu": "translation.predictors",
     "record": "runs.records",
     "run_study": "translation.studies.runner",
     "score_text": "pretrained.own_text",

@@ -24,7 +24,7 @@ from genmetrics.spectra.randomness import noise_eigenvalues
 from genmetrics.stats.grids import at_equal_steps
 from genmetrics.stats.series import bert_grid
 from genmetrics.stats.slices import final_values
-from genmetrics.translation.predictors import PREDICTORS, predict
+from genmetrics.translation.predictors import predict_bleu
 
 # The stored studies behind each table of runs. A reader's own studies take the place of all of them.
 STUDIES = {
@@ -105,9 +105,7 @@ class Evidence:
     @cached_property
     def search(self) -> pd.DataFrame:
         """Final values, with those of the frozen predictors."""
-        final = predict(final_values(runs := self.table("searched")), load_spectra(self.study or STUDIES["searched"]))
-        final.attrs = runs.attrs | {"predictors": PREDICTORS}
-        return final
+        return predict_bleu(final_values(self.table("searched")), load_spectra(self.study or STUDIES["searched"]))
 
     @cached_property
     def interventions_spectra(self) -> pd.DataFrame:

@@ -59,7 +59,7 @@ def _of_matrices(fragility: pd.DataFrame, chosen: list[str]) -> Iterator[Situati
     """A metric is right if the matrices that it calls better trained are those that suffer more from damage."""
     shared = {name: fragility[metric.column] for name, metric in METRICS.items() if metric.column in fragility}
     rows = with_baseline(fragility.assign(**shared, **{HALF: fragility["kl_first"], "kl↑": fragility["kl"]}))
-    rows.attrs["predictors"] = rivals = ["block", "larger_norm", HALF]
+    rows.attrs["settings"] = rivals = ["block", "larger_norm", HALF]  # so that larger means more fragile
     names = [name for name in dict.fromkeys(chosen + rivals) if name in rows and rows[name].count()]
     rows = rows.dropna(subset=[name for name in rows.attrs["extra"] if name in names])  # the same matrices for all
     for damage, done in {"wanda": "pruned", "round": "rounded"}.items():

@@ -121,7 +121,7 @@ BASELINES = {
     name: Metric(name, "baseline", larger_is_better=not name.endswith("_loss"))
     for name in (
         "step", "epoch", "samples", "parameters", "width", "depth", "lr_factor", "weight_decay", "init_scale",
-        "larger_norm", "train_loss", "val_loss", "val_bleu",
+        "larger_norm", "train_loss", "val_loss", "val_bleu", "from_spectra", "from_settings", "from_both",
     )
 }  # fmt: skip
 

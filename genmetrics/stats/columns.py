@@ -36,7 +36,7 @@ def _either_way(what: str, name: str) -> InputError:
 
 def metric_sign(name: str, table: pd.DataFrame) -> int:
     """1 where larger is meant to be better. A column that is no setting and no score is a metric: smaller is better."""
-    if name in table.attrs.get("settings", KNOWN_SETTINGS) or name in table.attrs.get("predictors", ()):
+    if name in table.attrs.get("settings", KNOWN_SETTINGS):
         return 1
     if not direction(name) and (mentions_score(name) or name in table.attrs.get("scores", ())):
         raise _either_way("column", name)

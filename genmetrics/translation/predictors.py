@@ -1,39 +1,46 @@
 """Three regressions that predict a translation run's test BLEU: from its spectra, from its settings, and from both.
 
-Their coefficients in data/predictors were fitted on the Multi30k runs of `TRAINED_ON` before any run of `search` was
+Their coefficients in data/predictors were fitted on the book's earlier Multi30k runs before any run of `search` was
 trained, and must not change. They know this architecture and this corpus alone.
 """
 
 import math
+import re
 from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
 
-from genmetrics.spectra.fits import fit_tail
+from genmetrics.errors import InputError, require
+from genmetrics.runs.columns import in_epochs
+from genmetrics.spectra.eigenvalues import RANK_THRESHOLD
 from genmetrics.system.locations import data_file
 from genmetrics.weights.roles import kind_of
 
-TRAINED_ON = ["main", "large-rates", "seeds", "thesis", "reference", "interventions", "equal-steps"]
 PREDICTORS = ["from_spectra", "from_settings", "from_both"]
+FOLDS = 10
 
 
-def _four_numbers(x: np.ndarray) -> dict[str, float]:
-    mean = x.mean()
-    return {
+def _four_numbers(spectra: pd.Series) -> pd.DataFrame:
+    """For many spectra of one length at once, which is twenty times faster than a fit of each."""
+    x = np.stack(spectra.tolist())
+    mean, rank = x.mean(1), (x > RANK_THRESHOLD * x[:, -1:]).sum(1)
+    xmin = x[np.arange(len(x)), rank // 2 - rank, None]
+    numbers = {
         "mean": np.log(mean),
-        "largest": np.log(x[-1] / mean),
-        "median": np.log(np.median(x) / mean),
-        "hill_alpha": fit_tail(x, "pl", "median").exponent,
+        "largest": np.log(x[:, -1] / mean),
+        "median": np.log(np.median(x, 1) / mean),
+        "hill_alpha": 1 + (x >= xmin).sum(1) / np.log(np.maximum(x / xmin, 1)).sum(1),
     }
+    return pd.DataFrame(numbers, spectra.index)
 
 
 def spectral_features(spectra: pd.DataFrame) -> pd.DataFrame:
     """A row per run of `load_spectra`. For each kind of matrix, the means over the blocks and the last three stored
     epochs of: ln of the mean eigenvalue, ln of the largest and of the median over the mean, and `hill_alpha`."""
     late = spectra[spectra["epoch"] > spectra.groupby("run")["epoch"].transform("max") - 3]
-    kinds = late["layer"].map(kind_of).str.replace(r"\.\*|\.weight", "", regex=True)
-    numbers = pd.DataFrame(map(_four_numbers, late["eigenvalues"]), late.index)
+    kinds = late["layer"].map({name: re.sub(r"\.\*|\.weight", "", kind_of(name)) for name in late["layer"].unique()})
+    numbers = pd.concat(_four_numbers(same) for _, same in late["eigenvalues"].groupby(late["eigenvalues"].map(len)))
     table = numbers.groupby([late["run"], kinds]).mean().unstack()
     return table.set_axis([f"{kind}:{number}" for number, kind in table.columns], axis=1)
 
@@ -66,7 +73,7 @@ def ridge(features: pd.DataFrame, target: pd.Series, groups: pd.Series) -> tuple
     from sklearn.preprocessing import StandardScaler
 
     model, penalties = make_pipeline(StandardScaler(), Ridge()), {"ridge__alpha": np.logspace(-2, 3, 11)}
-    search = GridSearchCV(model, penalties, scoring="neg_mean_squared_error", cv=GroupKFold(10))
+    search = GridSearchCV(model, penalties, scoring="neg_mean_squared_error", cv=GroupKFold(FOLDS))
     scaler, fitted = search.fit(features, target, groups=groups).best_estimator_
     slopes = pd.Series(fitted.coef_ / scaler.scale_, features.columns)
     return pd.concat([pd.Series({"1": fitted.intercept_ - slopes @ scaler.mean_}), slopes]), (
@@ -74,15 +81,18 @@ def ridge(features: pd.DataFrame, target: pd.Series, groups: pd.Series) -> tuple
     ) ** 0.5
 
 
-def fit_predictors(final: pd.DataFrame, spectra: pd.DataFrame, target: str = "test_bleu") -> pd.DataFrame:
-    """A row per `predictor` and `term`, with its `coefficient` and the predictor's `held_out_error`.
+def fit_predictors(final: pd.DataFrame, target: str = "test_bleu") -> pd.DataFrame:
+    """Fit the three predictors to rows of `predict_bleu`: a row per `predictor` and `term`, with its `coefficient` and
+    the predictor's `held_out_error`.
 
-    The spectra enter linearly, and the settings as a polynomial of degree 2 or 3. A fold holds out whole cells of the
-    grid of sample sizes and rates, with all their seeds, widths and recipes.
+    The spectra enter linearly, and the settings as a polynomial of degree 2 or 3. Each of ten folds holds out whole
+    cells of the grid of sample sizes and rates, with all their seeds, widths and recipes.
     """
+    require("book", "Fitting the predictors", "sklearn")
     runs = final.set_index("run")
     cells = runs.groupby(["samples", "lr_factor"]).ngroup()
-    spectral = spectral_features(spectra).loc[runs.index]
+    if (spectral := runs.filter(like=":")).empty or cells.nunique() < FOLDS:
+        raise InputError(f"The fit needs rows of `predict_bleu`, with {FOLDS} or more pairs of sample size and rate.")
     polynomials = [products(setting_features(final), degree) for degree in (2, 3)]
     candidates = [[spectral], polynomials, [spectral.join(polynomial) for polynomial in polynomials]]
     tables = {}
@@ -92,15 +102,25 @@ def fit_predictors(final: pd.DataFrame, spectra: pd.DataFrame, target: str = "te
     return pd.concat(tables, names=["predictor", "term"]).reset_index()
 
 
-def predict(final: pd.DataFrame, spectra: pd.DataFrame, coefficients: pd.DataFrame | None = None) -> pd.DataFrame:
-    """`final` with a column for each predictor: the frozen ones, or those of `fit_predictors`."""
+def predict_bleu(final: pd.DataFrame, spectra: pd.DataFrame, coefficients: pd.DataFrame | None = None) -> pd.DataFrame:
+    """`final`, from `stats.final_values`, with the predictions `from_spectra`, `from_settings` and `from_both`, and
+    with the features of its `spectra` in columns named `KIND:NUMBER`.
+
+    The predictors are the frozen ones, or those of `fit_predictors`. They know the book's translation model alone.
+    """
+    if not in_epochs(final) or "epoch" not in spectra or not set(final["run"]) <= set(spectra["run"]):
+        raise InputError("The predictors need the final values of a study file's runs, and `load_spectra` of the same.")
     if coefficients is None:
         coefficients = pd.read_csv(data_file("predictors/coefficients.csv"), dtype={"term": str})
-    features = setting_features(final).join(spectral_features(spectra)).assign(**{"1": 1.0})
+    spectral = spectral_features(spectra[spectra["run"].isin(final["run"])])
+    features = setting_features(final).join(spectral).assign(**{"1": 1.0})
     predictions = {
         name: sum(
             row.coefficient * math.prod(features[part] for part in row.term.split("*")) for row in rows.itertuples()
         )
         for name, rows in coefficients.groupby("predictor", sort=False)
     }
-    return final.join(pd.DataFrame(predictions), on="run")
+    added = pd.DataFrame(predictions).join(spectral)
+    found = final.drop(columns=added.columns, errors="ignore").join(added, on="run")
+    found.attrs = final.attrs
+    return found

@@ -89,11 +89,10 @@ def _cost(runs: pd.DataFrame) -> pd.Series:
     return per_token * (3 * pd.to_numeric(runs["samples"], errors="coerce") + MEASURING)
 
 
-def _seconds_per_cost(folders: list[Path]) -> float:
-    """From the latest runs in the first folder that has any."""
-    for folder in folders:
-        paths = sorted(folder.glob("runs/*.csv.gz"), key=lambda path: path.stat().st_mtime)[-20:]
-        if paths:
+def _seconds_per_cost(own: list[Path], folders: list[Path]) -> float:
+    """From the study's latest runs, or else from those of the first folder that has any."""
+    for files in (own, *(folder.glob("runs/*.csv.gz") for folder in folders)):
+        if paths := sorted(files, key=lambda path: path.stat().st_mtime)[-20:]:
             rows = pd.concat(map(read_rows, paths)).query("epoch > 0")
             return float((rows["train_seconds"] + rows["measure_seconds"]).sum() / _cost(rows).sum())
     return float("nan")
@@ -116,7 +115,9 @@ def study_status(name: str | Path, out: str | Path | None = None) -> pd.DataFram
             state, done = "started", checkpoint
         table.append({"run": job.key, **job.settings.model_dump(), "status": state, "epochs_done": done})
     runs = pd.DataFrame(table)
-    seconds = (runs["epochs"] - runs["epochs_done"]) * _cost(runs) * _seconds_per_cost([pool.folder, *data_folders()])
+    own = [pool.rows(key) for key in runs["run"][runs["status"] == "complete"]]
+    pace = _seconds_per_cost(list(filter(Path.exists, own)), [pool.folder, *data_folders()])
+    seconds = (runs["epochs"] - runs["epochs_done"]) * _cost(runs) * pace
     return runs.assign(seconds_left=seconds.where(runs["status"].isin(["waiting", "started"]), 0).round())
 
 

@@ -81,6 +81,17 @@ def test_killed_and_then_called_twice_at_once(smoke, tmp_path, background):
     assert not list(tmp_path.glob("work/*/*.pt"))
 
 
+def test_the_time_left_goes_by_the_studys_own_pace(copy):
+    first, *others = sorted(copy.glob("runs/*.csv.gz"))
+    rows = pd.read_csv(first).assign(train_seconds=7, measure_seconds=3)
+    for path in others:
+        path.unlink()
+    rows.to_csv(first, index=False)
+    rows.assign(train_seconds=1000).to_csv(copy / "runs/of-another-study.csv.gz", index=False)
+    twins = study_status("smoke", copy).query(f"status == 'waiting' and samples == {rows['samples'][0]}")
+    assert set(twins["seconds_left"]) == {10 * rows["epochs"][0]}
+
+
 def test_a_full_disk_loses_nothing(smoke, copy):
     pytest.importorskip("resource")
     next(copy.glob("runs/*.csv.gz")).unlink()

@@ -22,10 +22,12 @@ FOLDS = 10
 
 
 def _four_numbers(spectra: pd.Series) -> pd.DataFrame:
-    """For many spectra of one length at once, which is twenty times faster than a fit of each."""
+    """For many spectra of one length at once, which is twenty times faster than a fit of each. As from `fit_tail`, a
+    matrix that has collapsed to one or two directions gets no α."""
     x = np.stack(spectra.tolist())
     mean, rank = x.mean(1), (x > RANK_THRESHOLD * x[:, -1:]).sum(1)
     xmin = x[np.arange(len(x)), rank // 2 - rank, None]
+    xmin[xmin == x[:, -1:]] = np.nan
     numbers = {
         "mean": np.log(mean),
         "largest": np.log(x[:, -1] / mean),

@@ -18,13 +18,13 @@ def test_the_frozen_coefficients_are_those_of_the_earlier_runs():
     pd.testing.assert_frame_equal(refitted, frozen, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize(("length", "zeros"), [(32, 0), (33, 0), (32, 1), (33, 5)])
+@pytest.mark.parametrize(("length", "zeros"), [(32, 0), (33, 0), (32, 1), (33, 5), (32, 29), (32, 30), (32, 31)])
 def test_the_features_by_their_definition(rng, length, zeros):
     x = np.sort(np.r_[rng.pareto(2, length - zeros), np.full(zeros, 1e-12)])
     rows = {"run": "a", "epoch": [1, 4, 4], "layer": ["encoder.0.key.weight"] * 2 + ["encoder.1.key.weight"]}
     found = spectral_features(pd.DataFrame(rows | {"eigenvalues": [x**2, x, 4 * x]})).loc["a"]
     expected = np.log([2 * x.mean(), x[-1] / x.mean(), np.median(x) / x.mean()])
-    assert list(found) == pytest.approx([*expected, fit_tail(x, "pl", "median").exponent])
+    assert list(found) == pytest.approx([*expected, fit_tail(x, "pl", "median").exponent], nan_ok=True)
 
 
 def test_a_prediction_is_the_sum_of_its_terms():

@@ -99,7 +99,8 @@ def held_alike(table: pd.DataFrame, metrics: Sequence[str], target: str, held: S
     """Each metric's signed rank correlation with the target, once a term for each level of each of the columns `held`,
     such as a matrix's role and block, is taken out of the ranks of both. NaN where nothing is left of either."""
     table = table.reset_index(drop=True)
-    values, groups, found = oriented(table, metrics), table[columns_of(table, held)].assign(_all=0), {}
+    values, groups = oriented(table, metrics), table[columns_of(table, held)].assign(_all=0)
+    found: dict[str, float] = {}
     for _, names in values.columns.to_series().groupby(lambda name: values[name].isna().to_numpy().tobytes()):
         ranks = values[names].assign(_quality=goodness(table, target)).dropna().rank()
         found |= residuals(ranks, groups.loc[ranks.index]).round(6).corr(min_periods=FEWEST_ROWS)["_quality"].to_dict()

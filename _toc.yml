@@ -23,6 +23,7 @@ parts:
       - file: notebooks/equal_steps
       - file: notebooks/long_runs
       - file: notebooks/fooling
+      - file: notebooks/search
   - caption: Conclusions
     chapters:
       - file: notebooks/scorecard

@@ -219,6 +219,9 @@ book.check("and to turn it", turned.max() < 0)
 # - **The tail does not see when more becomes too much.** [Past the best learning
 #   rate](hyperparameter_slices.ipynb#Learning-rate), `exp_lambda` scores −0.84. The paper warns of this too: its theory
 #   is for models that are already well tuned.
+# - **The weights hold more than the metrics see, but less than the settings tell.** In [a random search](search.ipynb)
+#   over seven settings, no metric passes 0.36. A regression that was trained on the eigenvalues of other runs reaches
+#   0.76, and one on the settings 0.90.
 # - **On real models, counting parameters already orders each series.** `e_tpl_lambda` orders the sizes of GPT-2 and of
 #   T5 [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `alpha_weighted`, the usual choice
 #   across models, is right on GPT-2 and backwards on Pythia. `pl_ks_distance` mostly orders the sizes within a series,
@@ -243,6 +246,14 @@ book.check("Muon's tails are lighter", shape.loc["optimiser"].median() < -0.5)
 book.check("in 92%", muon_wins=muon["test_bleu"].gt(0).mean(), source=changed)
 book.check("only 44%", muon_loss_wins=muon["test_loss"].lt(0).mean(), source=changed)
 book.check("scores −0.84", past_best=past.loc["exp_lambda"], source=card)
+searched = rows.loc["random search"]
+book.check(
+    "passes 0.36",
+    search_best=searched.query("not baseline")["value"].max(),
+    source=card,
+)
+book.check("reaches 0.76", searched["value"]["from_spectra"], source=card)
+book.check("settings 0.90", searched["value"]["from_settings"], source=card)
 real, models = score.loc["pretrained size"], genmetrics.load_pretrained()
 book.check("already orders each series", np.isclose(real["guess"], 1))
 series = stats.in_series(models, ["e_tpl_lambda", "alpha_weighted"], "loss")
@@ -265,25 +276,26 @@ book.check("weak across families", across < 0.5)
 # pretrained models are full size, but we could obtain few of the paper's. Each page names the studies that it rests on,
 # and [the manual](../book/manual/studies.md#The-book's-studies) says what varies in each.
 #
-# Our answer is about the published metrics, as scores of a whole model. A predictor that is *trained* on the weights of
-# many models ([Unterthiner et al., 2020](https://arxiv.org/abs/2002.11448)) is another matter. So is α as a way to
-# compare the layers of one model, by which [Lu et al. (2024)](https://arxiv.org/abs/2410.10912) decide how hard to
-# prune each by [Wanda](https://arxiv.org/abs/2306.11695); a plain ramp over depth is a rival there ([Huang et al.,
+# Our answer is about scores of a whole model. Another matter is α as a way to compare the layers of one model, by which
+# [Lu et al. (2024)](https://arxiv.org/abs/2410.10912) decide how hard to prune each by
+# [Wanda](https://arxiv.org/abs/2306.11695); a plain ramp over depth is a rival there ([Huang et al.,
 # 2025](https://arxiv.org/abs/2502.14770)).
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
-suite += ["interventions", "equal-steps", "scale"]
+suite += ["interventions", "equal-steps", "scale", "search"]
 book.evidence(genmetrics.load_study(study or suite), genmetrics.load_pretrained())
 
 # %% [markdown] tags=["finding"]
 # "Little or no better than guessing" describes our estimates, and does not prove that no metric could do better. [The
 # scorecard](scorecard.ipynb) has a strict test of beating the guess, but it is mostly too weak for a failure to count.
-# Even validation BLEU passes it only across learning rates, where one metric also does, narrowly.
+# Even validation BLEU passes it only twice: across learning rates, where one metric also does, narrowly, and in the
+# random search, where none does.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 control = card.query("metric == 'val_bleu' and beats_guess")
-book.check("only across learning rates", list(control["situation"]) == ["rate"])
+book.check("only twice", list(control["situation"]) == ["rate", "random search"])
+book.check("where none does", not searched.query("beats_guess and not baseline").size)
 passing = card.query("situation == 'rate' and beats_guess and not baseline")
 book.check("one metric also does, narrowly", list(passing["lead"] < 0.15) == [True])
 

@@ -29,7 +29,8 @@ runs = genmetrics.load_study(study or "main")
 target = book.target(target, runs)
 translation = runs.attrs["clock"] == "epoch"  # not a folder of `track` or `record`
 control = "val_bleu" if translation else target
-others = [] if study else [genmetrics.load_study(["interventions", "equal-steps"])]
+suite = ["interventions", "equal-steps", "search"]
+others = [] if study else [genmetrics.load_study(suite)]
 book.evidence(runs, *others, *([genmetrics.load_pretrained()] if translation else []))
 fetch = book.flag("fetch", fetch)
 whole = genmetrics.scorecard(extra, metrics, study=study, target=target, fetch=fetch)
@@ -57,9 +58,9 @@ def draw(card, names, of="quality"):
 
 # %% [markdown] tags=["finding"]
 # **Every metric from the weights is backwards, on average, in some situation. No held-out score is.** We score the 32
-# metrics that need nothing but the final weights, wherever our models differ in one thing. Most of them tell you that
-# there was more of that thing, and not whether more was good. You can put a metric of your own through the same test by
-# writing one function.
+# metrics that need nothing but the final weights, wherever our models differ in one thing, and in a random search. Most
+# of them tell you that there was more of that thing, and not whether more was good. You can put a metric of your own
+# through the same test by writing one function.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 worst = card.groupby(["baseline", "metric"])["correlation"].min()
@@ -71,11 +72,12 @@ book.check("the 32 metrics", count=len(worst[False]))
 # ## The situations
 #
 # A *situation* is a set of models that differ in one thing: the epochs of one run, the learning rate (*rate*, for
-# short), the amount of data, and so on. In each, `card = genmetrics.scorecard()` takes every metric's mean [signed
+# short), the amount of data, and so on. Only in the [random search](search.ipynb) do they differ in everything at once.
+# In each situation, `card = genmetrics.scorecard()` takes every metric's mean [signed
 # correlation](../book/manual/glossary.md#Signed-correlation) with quality. The `guess` is the rule that more of that
 # thing is better, and it never looks at a model. For optimisers it is that [Muon](../book/manual/glossary.md#Muon)
-# beats Adam, which we knew from a pilot. Here is its score, with a 95% [interval](../book/manual/glossary.md#Interval)
-# that rests on `n` groups of models.
+# beats Adam, which we knew from a pilot, and in the search that more data is better. Here is its score, with a 95%
+# [interval](../book/manual/glossary.md#Interval) that rests on `n` groups of models.
 
 # %%
 guess = card.query("metric == 'guess'").set_index("situation")
@@ -143,7 +145,9 @@ book.check("three short series", guess["n"]["pretrained size"] == 3)
 #
 # Here are all the metrics that need only the weights. One that ends in `_median` starts its
 # [tail](../book/manual/glossary.md#Tail) at the median eigenvalue, and `larger_norm` is `log_norm` read backwards. [The
-# catalogue](metrics.ipynb) defines the rest.
+# catalogue](metrics.ipynb) defines the rest. The three baselines named `from_…` are
+# [regressions](search.ipynb#Three-predictors,-fixed-in-advance) that learnt from the other runs, so only the search can
+# score them.
 
 # %%
 grid = grid_of(card).rename_axis(columns=None)
@@ -186,16 +190,20 @@ leads = pd.DataFrame(leads, guess.index)
 book.table("best", leads, ".2f")
 
 # %% [markdown] tags=["finding"]
-# **The test has almost no power.** Of the settings that we varied one at a time, even validation BLEU passes only
-# across rates. In most of them quality moves one way with the setting, so the guess leaves little to gain, and a lead
-# of exactly zero comes from a metric that merely sorts the models by the setting. Two more settings can be overdone,
-# and so leave room: across decays validation BLEU leads by 0.37, and across initial scales by 0.39. But three seeds are
-# too few to make even those leads clear, so the test cannot tell whether a metric helps there. As estimates, the best
-# metric gains nothing across decays, and 0.22 across initial scales. That one is `log_spectral_norm`, a scale metric.
+# **On a grid the test has almost no power.** Of the settings that we varied one at a time, even validation BLEU passes
+# only across rates. In most of them quality moves one way with the setting, so the guess leaves little to gain, and a
+# lead of exactly zero comes from a metric that merely sorts the models by the setting. Two more settings can be
+# overdone, and so leave room: across decays validation BLEU leads by 0.37, and across initial scales by 0.39. But three
+# seeds are too few to make even those leads clear, so the test cannot tell whether a metric helps there. As estimates,
+# the best metric gains nothing across decays, and 0.22 across initial scales. That one is `log_spectral_norm`, a scale
+# metric.
 #
 # Across rates the test works. Validation BLEU leads by 0.67, and `pl_ks_distance`, the only metric to pass, by 0.09.
 # That success is a trap. It gets there by being less wrong above the best rate than the guess is. It is still wrong
 # there, at −0.43 [−0.66, −0.20], and would still send you to too high a rate.
+#
+# The test works in the random search too, where validation BLEU leads by 0.19. There the best metric *trails* the guess
+# by 0.45, and of the regressions only `from_both` passes.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 varied = ["rate", "rate, below the best", "rate, above the best", "data"]
@@ -218,6 +226,17 @@ book.check("the only metric to pass", winners == ["pl_ks_distance"])
 book.check("by 0.09", ks_lead=rows["lead"]["rate", "pl_ks_distance"])
 above = rows.loc["rate, above the best", "pl_ks_distance"]
 book.check("−0.43 [−0.66, −0.20]", ks_above=above.rename({"correlation": "value"}))
+book.check("works in the random search", held_out["beats_guess"]["random search"])
+book.check(
+    "leads by 0.19", val_lead_search=held_out["lead"]["random search"], source=others[0]
+)
+book.check(
+    "the guess by 0.45",
+    search_lag=-rows["lead"]["random search"].max(),
+    source=others[0],
+)
+learnt = card.query("metric.str.startswith('from_') and beats_guess")
+book.check("only `from_both` passes", list(learnt["metric"]) == ["from_both"])
 
 # %% [markdown]
 # ## The matrices of one model

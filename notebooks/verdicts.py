@@ -23,7 +23,7 @@ from genmetrics import book, claims, stats
 
 study = book.start("verdicts", output, study)
 suite = ["main", "large-rates", "seeds", "thesis"]  # for the claims
-suite += ["interventions", "equal-steps"]  # for the advice
+suite += ["interventions", "equal-steps", "search"]  # for the advice
 runs = genmetrics.load_study(study or suite)
 target = book.target(target, runs)
 judged = claims.judge(claims.names(), study)
@@ -454,8 +454,8 @@ book.check("in most fits", stats.trained(runs)["e_tpl_beta_at_limit"].mean() > 0
 book.check("the difference vanishes", abs(one["value"]["textbook"]) < 0.1)
 
 # %% [markdown]
-# Those are the papers' claims. [Our own predictions](interventions.ipynb) are judged by rules of the same kind, which
-# were fixed before their runs.
+# Those are the papers' claims. Our own predictions, about [changes to the training](interventions.ipynb) and [a random
+# search](search.ipynb#Our-predictions), are judged by rules of the same kind, which were fixed before their runs.
 #
 # ## Which metric, when
 #
@@ -468,7 +468,8 @@ book.check("the difference vanishes", abs(one["value"]["textbook"]) < 0.1)
 situations = ["epochs", "epochs, with decay"]
 situations += ["rate", "rate, below the best", "rate, above the best"]
 situations += ["data", "data, equal steps", "width", "depth"]
-situations += ["decay", "initial scale", "optimiser", "pretrained size"]
+situations += ["decay", "initial scale", "optimiser"]
+situations += ["random search", "pretrained size"]
 
 scores = genmetrics.scorecard(metrics=metrics, study=study, target=target)
 scores = scores[scores["situation"].isin(situations)]
@@ -491,16 +492,17 @@ book.table("advice", advice.join(rivals.filter(["guess", "val_bleu"])), ".2f")
 # says what to use in its place.
 #
 # These are estimates, and a small lead could hide in them. The scorecard's strict test of beating the guess cannot rule
-# one out: validation BLEU itself passes it in only 1 of the 10 rows that have it. That row is `rate`. In the others, a
-# metric's failure is no evidence.
+# one out: validation BLEU itself passes it in only 2 of the 11 rows that have it: `rate`, and the random search, where
+# the guess is more data. In the others, a metric's failure is no evidence.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 book.check("keeps changing", advice["best metric"].nunique() > len(advice) / 2)
 near = (advice["score"] - rivals["guess"].abs()).abs() < 0.1
 book.check("in most rows its score is near", near.mean() > 0.75)
 control = scores.query("metric == 'val_bleu'")["control_beats_guess"]
-book.check("only 1 of the 10", control_passes=control.sum(), controlled=len(control))
-book.check("That row is `rate`", scores["situation"][control.idxmax()] == "rate")
+book.check("only 2 of the 11", control_passes=control.sum(), controlled=len(control))
+passed = set(scores["situation"][control.index[control]])
+book.check("`rate`, and the random search", passed == {"rate", "random search"})
 
 # %% [markdown]
 # ## Rerun it

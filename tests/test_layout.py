@@ -49,9 +49,10 @@ def test_the_readmes_findings_are_the_datas():
     quoted = [("epochs", "exp_lambda"), ("epochs", "guess"), ("epochs, with decay", "exp_lambda")]
     quoted += [("rate, above the best", "exp_lambda"), ("rate, above the best", "val_bleu")]
     quoted += [("data, equal steps", "mp_softrank"), ("data, equal steps", "exp_lambda")]
+    quoted += [("random search", name) for name in ("mp_softrank", "from_spectra", "from_settings")]
     values = card["correlation"][quoted]
     assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
-    for name in "main", "interventions", "equal-steps":
+    for name in "main", "interventions", "equal-steps", "search":
         assert f" {genmetrics.load_study(name)['run'].nunique()} " in findings
     drawn = pd.read_csv(ROOT / "book/static/summary.csv", index_col="situation")["exp_lambda"]
     now = card["correlation"].xs("exp_lambda", level="metric")[drawn.index]

@@ -47,7 +47,9 @@ def _of_translation(evidence: Evidence, names: list[str], target: str) -> Iterat
         ("optimiser", changed, "optimizer", SEEDS),
     ]:
         yield Situation(name, across(runs, names, target, setting), setting, clusters)
-    if not evidence.study and evidence.is_complete("search"):
+    if evidence.study:  # the predictors know the book's corpus alone
+        yield over_all("all runs", final, names, target, "samples")
+    else:
         yield over_all("random search", evidence.search, [*names, *PREDICTORS], target, "samples")
     models = with_baseline(load_pretrained(evidence.survey, evidence.extra))
     lacking = [name for name in models.attrs.get("extra", []) if models[name][models["measured"]].isna().any()]

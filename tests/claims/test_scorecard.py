@@ -88,3 +88,10 @@ def test_a_setting_with_two_values_gets_its_row():
 def test_a_readers_study_needs_an_interval_for_a_verdict():
     (verdict,) = genmetrics.claims.judge("size_leads_at_every_width", "reference").values()
     assert (verdict.verdict, verdict.remarks) == ("not tested", ["the study lacks runs for it"])
+
+
+def test_a_search_of_your_own_is_ranked_over_all_its_runs():
+    card = genmetrics.scorecard(metrics="mp_softrank", study="search").set_index(["situation", "metric"])
+    final = genmetrics.stats.final_values(genmetrics.load_study("search"))
+    expected = final[["mp_softrank", "samples"]].corrwith(final["test_bleu"], method="spearman") * [-1, 1]
+    assert list(card["correlation"]["all runs"][["mp_softrank", "guess"]]) == pytest.approx(list(expected))

@@ -219,9 +219,9 @@ book.check("and to turn it", turned.max() < 0)
 # - **The tail does not see when more becomes too much.** [Past the best learning
 #   rate](hyperparameter_slices.ipynb#Learning-rate), `exp_lambda` scores −0.84. The paper warns of this too: its theory
 #   is for models that are already well tuned.
-# - **The weights hold more than the metrics see, but less than the settings tell.** In [a random search](search.ipynb)
-#   over seven settings, no metric passes 0.36. A regression that was trained on the eigenvalues of other runs reaches
-#   0.76, and one on the settings 0.90.
+# - **The weights hold more than the metrics see.** In [a random search](search.ipynb) over seven settings, no metric of
+#   the weights alone passes 0.36, and a regression that was trained on the eigenvalues of other runs reaches 0.76. But
+#   counting the training pairs gives 0.80, and a regression on the settings 0.90.
 # - **On real models, counting parameters already orders each series.** `e_tpl_lambda` orders the sizes of GPT-2 and of
 #   T5 [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `alpha_weighted`, the usual choice
 #   across models, is right on GPT-2 and backwards on Pythia. `pl_ks_distance` mostly orders the sizes within a series,
@@ -253,6 +253,7 @@ book.check(
     source=card,
 )
 book.check("reaches 0.76", searched["value"]["from_spectra"], source=card)
+book.check("gives 0.80", searched["value"]["guess"], source=card)
 book.check("settings 0.90", searched["value"]["from_settings"], source=card)
 real, models = score.loc["pretrained size"], genmetrics.load_pretrained()
 book.check("already orders each series", np.isclose(real["guess"], 1))

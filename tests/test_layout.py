@@ -49,7 +49,7 @@ def test_the_readmes_findings_are_the_datas():
     quoted = [("epochs", "exp_lambda"), ("epochs", "guess"), ("epochs, with decay", "exp_lambda")]
     quoted += [("rate, above the best", "exp_lambda"), ("rate, above the best", "val_bleu")]
     quoted += [("data, equal steps", "mp_softrank"), ("data, equal steps", "exp_lambda")]
-    quoted += [("random search", name) for name in ("mp_softrank", "from_spectra", "from_settings")]
+    quoted += [("random search", name) for name in ("mp_softrank", "guess", "from_spectra", "from_settings")]
     values = card["correlation"][quoted]
     assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
     for name in "main", "interventions", "equal-steps", "search":

@@ -25,9 +25,8 @@ def _extent(rows: pd.DataFrame) -> str:
         listed = f", of {len(models)} listed" if "measured" in models else ""
         return counted(models["measured"].sum() if listed else len(models), "pretrained model") + listed
     done, planned = rows["run"].nunique(), rows.attrs["planned_runs"]
-    text = (
-        f"{f'{done} of ' if done < planned else ''}{planned} trained models ({rows.attrs['study'].replace(' ', ', ')})"
-    )
+    text = f"{counted(planned, 'trained model')} ({rows.attrs['study'].replace(' ', ', ')})"
+    text = f"{done} of {text}" if done < planned else text
     if "status" in rows and (diverged := rows["run"][rows["status"] == "diverged"].nunique()):
         return f"{text}, of which {diverged} diverged, with no final values to compare"
     return text

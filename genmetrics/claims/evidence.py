@@ -104,8 +104,9 @@ class Evidence:
 
     @cached_property
     def search(self) -> pd.DataFrame:
-        """Final values, with those of the frozen predictors."""
-        return predict_bleu(final_values(self.table("searched")), load_spectra(self.study or STUDIES["searched"]))
+        """Final values, with those of the frozen predictors, for the runs that they did not learn from."""
+        final = predict_bleu(final_values(self.table("searched")), load_spectra(self.study or STUDIES["searched"]))
+        return final[~final["seen"]]
 
     @cached_property
     def interventions_spectra(self) -> pd.DataFrame:

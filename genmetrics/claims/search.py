@@ -34,7 +34,7 @@ def _ranks(search: pd.DataFrame, column: str) -> np.ndarray:
 
 
 def _best_single(search: pd.DataFrame) -> np.ndarray:
-    return np.nanmax([abs(_ranks(search, name)) for name in SINGLE_METRICS], axis=0)
+    return np.fmax.reduce([abs(_ranks(search, name)) for name in SINGLE_METRICS])
 
 
 @prediction(1, "No single metric of the weights ranks the runs as well as the number of training pairs does.")

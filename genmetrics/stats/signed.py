@@ -117,7 +117,7 @@ def pooled(
     table = one_row_each(table, ["run", clock_of(table)])
     resamples, quality, found = resample(table, clusters), goodness(table, target).to_numpy(), {}
     for name, values in oriented(table, metrics).items():
-        if held is None:
+        if held is None or numbers(table, held)[held].nunique() == 1:
             draws = weighted_correlation(values.to_numpy(), quality, resamples.weights)
         else:
             draws = partial_correlation(

@@ -1,6 +1,6 @@
 """Three regressions that predict a translation run's test BLEU: from its spectra, from its settings, and from both.
 
-Their coefficients in data/predictors were fitted on the book's earlier Multi30k runs before any run of `search` was
+Their coefficients in data/predictors were fitted on the Multi30k runs of `FITTED_ON` before any run of `search` was
 trained, and must not change. They know this architecture and this corpus alone.
 """
 
@@ -13,11 +13,13 @@ import pandas as pd
 
 from genmetrics.errors import InputError, require
 from genmetrics.runs.columns import in_epochs
+from genmetrics.runs.pool import read_manifest
 from genmetrics.spectra.eigenvalues import RANK_THRESHOLD
 from genmetrics.system.locations import data_file
 from genmetrics.weights.roles import kind_of
 
 PREDICTORS = ["from_spectra", "from_settings", "from_both"]
+FITTED_ON = ["main", "large-rates", "seeds", "thesis", "reference", "interventions", "equal-steps"]
 FOLDS = 10
 
 
@@ -109,6 +111,7 @@ def predict_bleu(final: pd.DataFrame, spectra: pd.DataFrame, coefficients: pd.Da
     with the features of its `spectra` in columns named `KIND:NUMBER`.
 
     The predictors are the frozen ones, or those of `fit_predictors`. They know the book's translation model alone.
+    `seen` marks the runs that the frozen ones learnt from, which are no test of them.
     """
     if not in_epochs(final) or "epoch" not in spectra or not set(final["run"]) <= set(spectra["run"]):
         raise InputError("The predictors need the final values of a study file's runs, and `load_spectra` of the same.")
@@ -122,7 +125,9 @@ def predict_bleu(final: pd.DataFrame, spectra: pd.DataFrame, coefficients: pd.Da
         )
         for name, rows in coefficients.groupby("predictor", sort=False)
     }
-    added = pd.DataFrame(predictions).join(spectral)
+    earlier = {run for name in FITTED_ON for run in read_manifest(data_file(f"studies/{name}.json"))}
+    seen = final.set_index("run")["corpus"].eq("multi30k") & features.index.isin(earlier)
+    added = pd.DataFrame(predictions).assign(seen=seen).join(spectral)
     found = final.drop(columns=added.columns, errors="ignore").join(added, on="run")
     found.attrs = final.attrs
     return found

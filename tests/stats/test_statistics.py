@@ -30,6 +30,8 @@ def test_partial_correlation_is_that_of_rank_residuals(rng):
     table = pd.DataFrame({"step": x, "test_bleu": y, "held": held})
     found = pooled(table, ["step"], "test_bleu", [], held="held")["value"].item()
     assert found == pytest.approx(np.corrcoef(residuals)[0, 1])
+    found = pooled(table.assign(held=1), ["step"], "test_bleu", [], held="held")["value"].item()
+    assert found == pytest.approx(stats.spearmanr(x, y).statistic), "A constant explains nothing."
 
 
 GRID = pd.MultiIndex.from_product([range(5), range(8), range(3)], names=["samples", "lr_factor", "depth"])

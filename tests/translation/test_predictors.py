@@ -3,17 +3,17 @@ import pandas as pd
 import pytest
 
 import genmetrics
-from genmetrics import stats
+from genmetrics import claims, stats
 from genmetrics.spectra.fits import fit_tail
 from genmetrics.system.locations import data_file
-from genmetrics.translation.predictors import PREDICTORS, spectral_features
-
-EARLIER = ["main", "large-rates", "seeds", "thesis", "reference", "interventions", "equal-steps"]
+from genmetrics.translation.predictors import FITTED_ON, PREDICTORS, spectral_features
 
 
 def test_the_frozen_coefficients_are_those_of_the_earlier_runs():
-    final = stats.final_values(genmetrics.load_study(EARLIER)).query("corpus == 'multi30k'")
-    refitted = genmetrics.fit_predictors(genmetrics.predict_bleu(final, genmetrics.load_spectra(EARLIER)))
+    final = stats.final_values(genmetrics.load_study(FITTED_ON))
+    refitted = genmetrics.fit_predictors(
+        genmetrics.predict_bleu(final, genmetrics.load_spectra(FITTED_ON)).query("seen")
+    )
     frozen = pd.read_csv(data_file("predictors/coefficients.csv"), dtype={"term": str})
     pd.testing.assert_frame_equal(refitted, frozen, rtol=1e-4, atol=1e-6)
 
@@ -40,3 +40,7 @@ def test_other_models_get_no_prediction(rng, tmp_path):
     genmetrics.record({"fc.weight": rng.normal(size=(16, 16))}, tmp_path, run="a", step=1)
     with pytest.raises(genmetrics.InputError, match="a study file's runs"):
         genmetrics.predict_bleu(stats.final_values(genmetrics.load_study(tmp_path)), genmetrics.load_spectra(tmp_path))
+
+
+def test_the_runs_that_they_learnt_from_do_not_test_the_predictors():
+    assert {one.verdict for one in claims.judge(claims.names("search"), "equal-steps").values()} == {"not tested"}

@@ -167,7 +167,7 @@ book.check(
 # has 0.01. The paper's best, `exp_lambda`, is backwards, at −0.24 [−0.42, −0.05]. [Weight decay can do that to
 # it](interventions.ipynb), but in the runs without decay it has only +0.19 [−0.08, 0.47]. Where the amount of data
 # varies, the paper divides the [scale metrics](../book/manual/glossary.md#Scale-metric) by it. The best of them then
-# reaches 0.64, still less than the amount scores by itself.
+# reaches 0.64, which is still less than the amount of data alone.
 #
 # With the data held fixed, `from_spectra` keeps 0.62, and the two [KS
 # distances](../book/manual/glossary.md#KS-distance) come close, at 0.51. They mostly measure the width, though: on the
@@ -201,8 +201,8 @@ book.check("does come from training", before["value"]["mp_softrank"] < 0)
 #
 # A correlation is not what you pay. You train $k$ runs and keep one, so we count the BLEU that is lost against the best
 # of them: the [regret](../book/manual/glossary.md#Regret). Its mean over *every* set of $k$ of our $n$ runs has a
-# closed form. If $m$ runs have a certain score or less, then so has the pick in $\binom{m}{k}$ of the $\binom{n}{k}$
-# sets.
+# closed form. The pick lies among the $m$ lowest scores only if all $k$ runs do, which has the chance $\binom{m}{k} /
+# \binom{n}{k}$.
 
 # %%
 book.needs(A_SEARCH, is_search)
@@ -262,9 +262,9 @@ book.check("picks no better than chance", costs.loc["exp_lambda"].min() >= 1)
 book.check("saves most of the loss", costs.loc["from_spectra"].max() < 0.25)
 
 # %% [markdown] tags=["finding"]
-# Of eight runs, [a pick at random](#search-regret) loses 6.8 BLEU, and the best metric, which we chose with hindsight,
-# 4.8. `from_spectra` loses 1.2, but taking the run with the most data is nearly as good, at 1.7. `from_settings` loses
-# 0.6, and validation BLEU 0.05.
+# Take the left of [this figure](#search-regret). Of eight runs, a pick at random loses 6.8 BLEU, and the best metric,
+# which we chose with hindsight, 4.8. `from_spectra` loses 1.2, but taking the run with the most data is nearly as good,
+# at 1.7. `from_settings` loses 0.6, and validation BLEU 0.05.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 eight = lost["best of 8"]
@@ -365,7 +365,7 @@ book.figure("learning", curves)
 # %% [markdown] tags=["caption"]
 # <a id="search-learning"></a>
 # **The spectra need dozens of scored models, and the settings are ahead all the way.** The rank correlation with test
-# BLEU on held-out runs, in the mean over 30 random splits. The level lines are from the first figure.
+# BLEU on held-out runs, in the mean over 30 random splits. The level lines are from [the ranking](#search-ranking).
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 behind = curves["spectra"] - curves["amount of data"]
@@ -373,9 +373,9 @@ book.check("need dozens of scored models", behind[behind.index <= 24].max() < 0)
 book.check("ahead all the way", (curves["settings"] > curves["spectra"]).all())
 
 # %% [markdown] tags=["finding"]
-# With sixteen scored models [the spectra](#search-learning) draw level with the best metric, and they need about fifty
-# to match the amount of data. The settings are past both with sixteen. Runs like the ones to be ranked are the best
-# teachers: 64 of them give 0.84, which is as much as hundreds of other runs gave `from_spectra`, or more.
+# In [this figure](#search-learning) the spectra draw level with the best metric at sixteen scored models, and they need
+# about fifty to match the amount of data. The settings are past both with sixteen. Runs like the ones to be ranked are
+# the best teachers: 64 of them give 0.84, which is as much as hundreds of other runs gave `from_spectra`, or more.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 sixteen = curves.loc[16]
@@ -411,11 +411,11 @@ good = absurd["test_bleu"] > final["test_bleu"].median()
 book.check("two good models a negative BLEU", list(good) == [True, True])
 
 # %% [markdown] tags=["finding"]
-# It breaks on what it has not seen. [Those two runs](#search-predicted) have a high rate with weight decay, as no
-# earlier run had. Most eigenvalues of some feed-forward matrices ended close to zero, and a linear rule went off the
-# scale. Without the two it would rank the rest at 0.82. Nearly all the earlier runs also had a dropout of `0.1`. With
-# more, `from_spectra` is too high by a median of 3.1 BLEU, and with none it is too low by 3.1. `from_settings` errs the
-# same way.
+# It breaks on what it has not seen. The two outliers of [this figure](#search-predicted) have a high rate with weight
+# decay, as no earlier run had. Most eigenvalues of some feed-forward matrices ended close to zero, and a linear rule
+# went off the scale. Without the two it would rank the rest at 0.82. Nearly all the earlier runs also had a dropout of
+# `0.1`. With more, `from_spectra` is too high by a median of 3.1 BLEU, and with none it is too low by 3.1.
+# `from_settings` errs the same way.
 #
 # It ranks [the long runs](long_runs.ipynb), which are on another corpus, at 0.89, but only by their width: with that
 # held fixed it has −0.05.

@@ -352,8 +352,8 @@ book.figure("forgetting", tuned[["run", "step", *distances, "forgotten↓"]])
 # right, regain some of what they lost as they move on.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
-both = stats.correlations(tuned, distances, "forgotten↓", ["model"]).min()
-book.check("usually forgotten more", both["fro_dist"] > 0.85)
+usually = tuned["fro_dist"].corr(tuned["forgotten↓"], "spearman")
+book.check("usually forgotten more", usually > 0.85)
 news = tuned[tuned["run"].isin(wrecked["run"])].groupby("run")["forgotten↓"]
 book.check("regain some", (news.last() < news.max() - 1).all())
 
@@ -369,8 +369,9 @@ book.table("forgets", forgets.rename_axis("metric"), ".2f")
 
 # %% [markdown] tags=["finding"]
 # **The distance ranks forgetting at 0.96 or better within a method, and at 0.92 across both.** The rate times the steps
-# does as well, so the distance is news only if you have the weights and no record of the training. And it is only a
-# ranking. At one distance, LoRA has usually forgotten less than a model with all its weights trained.
+# does as well, though across the methods only in the units that we chose for it: with the plain rate it has 0.66. So
+# within a method, the distance is news only if you have no record of the training. And it is only a ranking. At one
+# distance, LoRA has usually forgotten less than a model with all its weights trained.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 inside = forgets.drop(columns="both")
@@ -378,6 +379,8 @@ book.check("at 0.96", distance=inside.loc["fro_dist"].min())
 book.check("at 0.92", distance_both=forgets["both"]["fro_dist"])
 lead = forgets.loc["fro_dist"] - forgets.loc["rate × steps"]
 book.check("does as well", lead.abs().max() < 0.03)
+plain = tuned.eval("lr * step").corr(tuned["forgotten↓"], "spearman")
+book.check("it has 0.66", plain_rate=plain)
 decades = tuned.pivot_table(
     "forgotten↓", np.log10(tuned["fro_dist"]) // 1, "method", "median"
 ).dropna()
@@ -401,8 +404,8 @@ book.check("usually forgotten less", (decades["lora"] < decades["all"]).mean() >
 #
 # A pilot on Pythia-70M chose the rates and suggested four predictions. We fixed their rules, and only DistilGPT-2 may
 # judge them. Its runs can also test two things that we first saw above: that `mp_softrank` beats the middle checkpoint,
-# and that `update_alpha` is higher on few captions than on many. The rivals "middle" and "nearest to 2" were added
-# after we had seen these runs, and no rule reads them.
+# and that `update_alpha` is higher on few captions than on many. We chose the rivals "middle" and "nearest to 2", and
+# the units of the rate times the steps, after we had seen these runs. No rule reads them.
 
 # %% [markdown] tags=["finding"]
 # The runs above already go against the first two of the predictions below. LoRA moves α by up to 5% in runs that end

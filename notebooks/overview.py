@@ -121,8 +121,9 @@ book.check("to tell reliably", shown["held_out"]["optimiser"] < 0.7)
 # - **To tune a learning rate**, use held-out data again. With Adam and no decay, most [shape
 #   metrics](../book/manual/glossary.md#Shape-metric) [ask for a higher rate](hyperparameter_slices.ipynb#Learning-rate)
 #   and the norms for a lower one, whether or not it helps.
-# - **To stop a run early**, use no metric. None clearly [beat keeping the last
-#   epoch](time_wise.ipynb#Stopping-early-by-a-metric), even in runs that overfit.
+# - **To stop a run early**, use held-out data here too. In our translation runs no metric clearly [beat keeping the
+#   last epoch](time_wise.ipynb#Stopping-early-by-a-metric), even where they overfit. In
+#   [fine-tunes](fine_tuning.ipynb#Let-a-metric-choose) some did, but a few dozen held-out sentences did far better.
 # - **To choose with no data at all**, use what you know: more data, a later checkpoint, a much wider model. A larger
 #   norm was [a good rule](hyperparameter_slices.ipynb#Stricter-standards) across our epochs, data and sizes, but not
 #   across rates, and it was at chance on pretrained models. Weight decay can reverse it, and so can more data in the
@@ -226,9 +227,9 @@ book.check("and to turn it", turned.max() < 0)
 #   T5 [exactly backwards](huggingface_series.ipynb), and those of Pythia perfectly. `alpha_weighted`, the usual choice
 #   across models, is right on GPT-2 and backwards on Pythia. `pl_ks_distance` mostly orders the sizes within a series,
 #   but is weak across families.
-# - **In a fine-tune, the weights show what was forgotten.** In [our first runs](fine_tuning.ipynb), all of one small
-#   model, α misses overfitting, and is smallest where a high rate has done harm. But a checkpoint's distance from the
-#   base model ranks its loss on other text.
+# - **In a fine-tune, the weights rank how much was forgotten.** In [our first runs](fine_tuning.ipynb), all of one
+#   small model, the α of the weights misses overfitting, and is smallest where a high rate has done harm. But a
+#   checkpoint's distance from the base model ranks its loss on other text.
 # - **The metrics can be fooled.** You can wreck a model and keep every eigenvalue, or [move the metrics at
 #   will](fooling.ipynb) and keep every output.
 
@@ -270,7 +271,7 @@ book.check("weak across families", across < 0.5)
 tuned = genmetrics.load_study("fine-tuning").query("step > 0")
 book.check("all of one small model", tuned["model"].nunique() == 1)
 full = tuned.query("method == 'all'")["pl_alpha"]
-book.check("α misses overfitting", full.max() / full.min() < 1.03)
+book.check("misses overfitting", full.max() / full.min() < 1.03)
 book.check(
     "smallest where a high rate", tuned["lr"][tuned["pl_alpha"].idxmin()] == 0.01
 )
@@ -296,8 +297,9 @@ book.check("ranks its loss on other text", forgets > 0.9)
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 suite = ["main", "large-rates", "seeds", "thesis", "reference"]
 suite += ["interventions", "equal-steps", "scale", "full-size", "search"]
-real = [genmetrics.load_study("fine-tuning"), genmetrics.load_pretrained()]
-book.evidence(genmetrics.load_study(study or suite), *real)
+book.evidence(
+    genmetrics.load_study(study or suite), tuned, genmetrics.load_pretrained()
+)
 
 # %% [markdown] tags=["finding"]
 # "Little or no better than guessing" describes our estimates, and does not prove that no metric could do better. [The

@@ -44,17 +44,20 @@ saved = -losses.sub(losses.xs("uniform", level="plan"), level="sparsity")
 book.evidence(fragility)
 
 # %% [markdown] tags=["finding"]
-# **To prune a small language model hard, cut its later blocks harder.** At 60% and at 70% sparsity that plain ramp
-# beats AlphaPruning, which sets each block's sparsity from the [tails](../book/manual/glossary.md#Tail) of its weight
-# [spectra](../book/manual/glossary.md#Spectrum), in all five models that we have measured, though in one by a hair. At
-# 50% neither gains anything worth having over pruning every block alike. The tails do say a little about which parts
-# are fragile, but not reliably enough to make a plan.
+# **To prune a small language model hard, cut its later blocks harder.** At 70% sparsity that plain ramp beats
+# AlphaPruning, which sets each block's sparsity from the [tails](../book/manual/glossary.md#Tail) of its weight
+# [spectra](../book/manual/glossary.md#Spectrum), in all six models that we have measured. At 60% it is ahead in four
+# and level in two. At 50% neither gains anything worth having over pruning every block alike. The tails do say a little
+# about which parts are fragile, but not reliably enough to make a plan.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 ahead = saved.xs("ramp up", level="plan") - saved.xs("AlphaPruning", level="plan")
-book.check("At 60% and at 70%", middle=ahead.index[1], harshest=ahead.index[2])
-book.check("in all five models", len(models) == 5, ahead.loc[0.6:].min(axis=None) > 0)
-book.check("in one by a hair", ahead.loc[0.6:].lt(0.025).to_numpy().sum() == 1)
+book.check("At 70%", harshest=ahead.index[2])
+book.check("in all six models", len(models) == 6, ahead.loc[0.7].min() > 0.1)
+book.check("At 60%", middle=ahead.index[1])
+level = ahead.loc[0.6].abs() < 0.025
+book.check("ahead in four", ahead.loc[0.6].gt(0.025).sum() == 4)
+book.check("level in two", level.sum() == 2)
 book.check("At 50%", mildest=ahead.index[0])
 two = ["AlphaPruning", "ramp up"]
 book.check("neither gains anything", saved.loc[0.5].loc[two].max(axis=None) < 0.05)
@@ -66,7 +69,7 @@ book.check("neither gains anything", saved.loc[0.5].loc[two].max(axis=None) < 0.
 # claims, which we test in turn: that α finds the fragile parts, and that a plan which follows α gives a better pruned
 # model. If you only want the advice, [it is at the end](#If-you-must-prune-a-model-tomorrow).
 #
-# **Their language models have 7 billion parameters and more, and ours have 70 to 160 million.** Only SmolLM2 has their
+# **Their language models have 7 billion parameters and more, and ours have 70 to 360 million.** Only SmolLM2 has their
 # architecture, and we calibrate on far less text. What fails here may hold there.
 #
 # ## Damage one matrix
@@ -266,16 +269,16 @@ by_model["by block"] = by_block[metrics[0]]
 book.table("by-model", by_model, "+.2f")
 
 # %% [markdown] tags=["finding"]
-# **Do not compare α between roles.** In [this figure](#pruning-ranking) the raw `alpha_peak` has −0.30 under pruning,
+# **Do not compare α between roles.** In [this figure](#pruning-ranking) the raw `alpha_peak` has −0.33 under pruning,
 # because the feed-forward matrices have the lighter tails and suffer more. They suffer more mainly because they are
-# larger: the plain number of weights has 0.75.
+# larger: the plain number of weights has 0.76.
 #
-# Adjusted for place, `alpha_peak` has +0.14. That is the theory's effect, but it is small, and the size of the change
-# does as well. Between blocks it has +0.37, though most of these models have a dozen blocks or fewer. Both have the
-# wrong sign in SmolLM2, which has the most blocks.
+# Adjusted for place, `alpha_peak` has +0.09. That is the theory's effect, but it is small, the size of the change does
+# better, and the sign is wrong in the two deepest models. Between blocks it has +0.38, though most of these models have
+# a dozen blocks or fewer.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
-book.check("has −0.30", alpha_raw=raw["pruned"]["alpha_peak"])
+book.check("has −0.33", alpha_raw=raw["pruned"]["alpha_peak"])
 kinds = pruned.eval("each = kl / weights").groupby(
     ["model", pruned["role"].isin(roles[4:])]
 )
@@ -292,19 +295,18 @@ book.check(
 book.check(
     "mainly because they are larger", wide["each"].mean() < wide["kl"].mean() / 2
 )
-book.check("has 0.75", weights=raw["pruned"]["number of weights"])
-book.check("has +0.14", alpha_adjusted=adjusted["pruned"]["alpha_peak"])
+book.check("has 0.76", weights=raw["pruned"]["number of weights"])
+book.check("has +0.09", alpha_adjusted=adjusted["pruned"]["alpha_peak"])
 book.check(
-    "does as well",
-    (adjusted - adjusted.loc["alpha_peak"])["pruned"]["size of the change"] > -0.02,
+    "does better",
+    (adjusted - adjusted.loc["alpha_peak"])["pruned"]["size of the change"] > 0.02,
 )
-book.check("has +0.37", alpha_by_block=by_model["by block"].mean())
+book.check("has +0.38", alpha_by_block=by_model["by block"].mean())
 depths = blocks.groupby("model").size()
 book.check("a dozen blocks or fewer", depths.median() <= 12)
 book.check(
-    "wrong sign in SmolLM2",
-    by_model.loc[depths.idxmax()].max() < 0,
-    "Smol" in depths.idxmax(),
+    "wrong in the two deepest",
+    set(by_model.query("adjusted < 0").index) == set(depths.nlargest(2).index),
 )
 
 # %% [markdown]
@@ -342,13 +344,13 @@ harshest = gains["AlphaPruning", 0.7]
 book.check("can go either way", harshest.min() < -0.3, harshest.max() > 0.3)
 
 # %% [markdown] tags=["finding"]
-# AlphaPruning's main results are at 70%. There it does beat uniform pruning in two of our five models, but the ramp
-# does better in both ([this figure](#pruning-sparsities)). Keep the scale in mind, though. Uniform pruning to 70%
+# AlphaPruning's main results are at 70%. There it does beat uniform pruning in three of our six models, but the ramp
+# does better in each ([this figure](#pruning-sparsities)). Keep the scale in mind, though. Uniform pruning to 70%
 # multiplies these small models' perplexity by 9 or more, and even to 50% by 1.3 to 3.1. No plan wins most of that back.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 book.check("are at 70%", harshest.name[1])
-book.check("two of our five", len(models) == 5, harshest.gt(0).sum() == 2)
+book.check("three of our six", len(models) == 6, harshest.gt(0).sum() == 3)
 book.check("pruning to 70%", harshest.name[1])
 price = losses.xs("uniform", level="plan") - losses.loc[0, "dense"]
 book.check("by 9 or more", harshest_price=np.exp(price.loc[0.7].min()) // 1)
@@ -422,10 +424,10 @@ always = pd.concat(costs, axis=1).xs("high", axis=1, level=1).max(axis=1) < 0
 book.check("Only the ramp up", list(always.index[always]) == ["ramp up"])
 
 # %% [markdown] tags=["finding"]
-# α has its wins in [this figure](#pruning-plans). In GPT-2 the plan by `alpha_peak` beats every shuffle, though it only
-# draws level with uniform pruning. And in GPT-2 and DistilGPT-2 the best plan of all is that of `hill_alpha`. But in
-# the Pythias nearly every shuffle beats `alpha_peak`. Their first block has the largest α, so the plan removes three
-# quarters of it.
+# α has its wins in [this figure](#pruning-plans). In GPT-2 and GPT-2 medium the plan by `alpha_peak` beats every
+# shuffle, though in the first it only draws level with uniform pruning. In those two and in DistilGPT-2, the best plan
+# of all is that of `hill_alpha`. But in the Pythias nearly every shuffle beats `alpha_peak`. Their first block has the
+# largest α, so the plan removes three quarters of it.
 #
 # The plan also depends on how a model happens to be written down. Folding the gains leaves the model and Wanda's
 # choices as they were, but it moves a block's sparsity by up to 11 points, and the loss by up to 0.15.
@@ -433,11 +435,11 @@ book.check("Only the ramp up", list(always.index[always]) == ["ramp up"])
 # %% jupyter={"source_hidden": true} tags=["check"]
 over = -saved.loc[0.6]
 beaten = (over.filter(like="shuffle", axis=0) < over.loc["alpha_peak"]).mean()
-book.check("beats every shuffle", beaten["gpt2"] == 0)
+book.check("beats every shuffle", beaten[["gpt2", "gpt2-medium"]].max() == 0)
 book.check("only draws level", abs(over["gpt2"]["alpha_peak"]) < 0.02)
 book.check(
     "the best plan of all",
-    list(over.filter(like="gpt2").idxmin()) == ["hill_alpha"] * 2,
+    list(over.filter(like="gpt2").idxmin()) == ["hill_alpha"] * 3,
 )
 book.check("nearly every shuffle beats", beaten.filter(like="pythia").min() >= 0.9)
 shares = sixty.reset_index().pivot(index="model", columns="plan", values="shares")
@@ -495,9 +497,10 @@ book.check(
 # ## Our predictions
 #
 # A pilot on Pythia-70M, DistilGPT-2, GPT-2 and SmolLM2-135M suggested four predictions. We fixed their rules, and only
-# four other models may judge them: Pythia-160M, which is among the five above, Pythia-410M, GPT-2 medium and
+# four other models may judge them: Pythia-160M and GPT-2 medium, which are among the six above, and Pythia-410M and
 # SmolLM2-360M. There is no verdict until all four are measured. The plans `AlphaPruning` and `summed fragility`, the
-# sparsity of 70% and the correlations by block were added after we had seen the five, and no rule reads them.
+# sparsity of 70% and the correlations by block were added after we had seen the five smallest models, and no rule reads
+# them.
 
 # %% tags=["remove-input"]
 book.needs("the book's own measurements", survey is None)

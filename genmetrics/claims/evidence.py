@@ -122,9 +122,14 @@ class Evidence:
         return load_pruning()[1].loc[lambda rows: rows["hub_id"].isin(UNSEEN)]
 
     @cached_property
+    def fine_tunes(self) -> pd.DataFrame:
+        """By its path, since a reader's folder of that name would come first."""
+        return load_study(data_file("fine-tuning"), self.extra)
+
+    @cached_property
     def tuned(self) -> pd.DataFrame:
         """The model that the pilot did not see."""
-        return load_study(data_file("fine-tuning")).query("model == 'distilbert/distilgpt2'")
+        return self.fine_tunes.query("model == 'distilbert/distilgpt2'")
 
     @cached_property
     def pretrained(self) -> pd.DataFrame:

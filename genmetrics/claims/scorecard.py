@@ -12,14 +12,13 @@ from genmetrics.metrics.own import Extra, declare, functions_in
 from genmetrics.pretrained.pruning.results import load_pruning
 from genmetrics.pretrained.series import load_pretrained
 from genmetrics.runs.columns import in_epochs, scores_of, select_columns, usual_target
-from genmetrics.runs.loading import Studies, load_study
+from genmetrics.runs.loading import Studies
 from genmetrics.stats import situations
 from genmetrics.stats.grids import around_peak, at_equal_steps
 from genmetrics.stats.series import in_series
 from genmetrics.stats.signed import held_alike
 from genmetrics.stats.situations import Situation, across, in_steps, over_all
 from genmetrics.stats.slices import final_values, with_baseline
-from genmetrics.system.locations import data_file
 from genmetrics.tables.names import as_list
 from genmetrics.translation.predictors import PREDICTORS
 
@@ -150,7 +149,7 @@ def scorecard(
     parts = [situations.score(one, chosen, control).assign(ranked="models") for one in found]
     if fragility is not None:
         of_models = [*chosen, *([] if as_list(metrics) else OF_UPDATES)]
-        tuned = _of_fine_tuning(load_study(data_file("fine-tuning"), functions), of_models + BASELINES)
+        tuned = _of_fine_tuning(evidence.fine_tunes, of_models + BASELINES)
         parts += [situations.score(one, of_models, "val_loss").assign(ranked="fine-tunes") for one in tuned]
         parts += [
             situations.score(one, chosen, HALF).assign(ranked="matrices") for one in _of_matrices(fragility, chosen)

@@ -461,16 +461,17 @@ book.check("the difference vanishes", abs(one["value"]["textbook"]) < 0.1)
 # ## Which metric, when
 #
 # For each kind of comparison, here is the papers' metric from the weights with the highest mean [signed
-# correlation](../book/manual/glossary.md#Signed-correlation) with quality. Beside it are validation BLEU and the free
-# guess: that more is better or, of two optimisers, that Muon is. The metric was picked on the models that score it, so
-# expect less from it on yours. [The scorecard](scorecard.ipynb) has all of them.
+# correlation](../book/manual/glossary.md#Signed-correlation) with quality. Beside it are the free guess, that more is
+# better or, of two optimisers, that Muon is; and a held-out score, which is validation BLEU, or else the validation
+# loss. The first three rows are of real models, and the rest of our translators. The metric was picked on the models
+# that score it, so expect less from it on yours. [The scorecard](scorecard.ipynb) has all of them.
 
 # %% tags=["hide-input"]
-situations = ["epochs", "epochs, with decay"]
+situations = ["pretrained size", "fine-tuning, steps", "fine-tuning, rate"]
+situations += ["epochs", "epochs, with decay"]
 situations += ["rate", "rate, below the best", "rate, above the best"]
 situations += ["data", "data, equal steps", "width", "depth"]
-situations += ["decay", "initial scale", "optimiser"]
-situations += ["random search", "pretrained size"]
+situations += ["decay", "initial scale", "optimiser", "random search"]
 
 scores = genmetrics.scorecard(metrics=metrics, study=study, target=target)
 scores = scores[scores["situation"].isin(situations)]
@@ -481,24 +482,28 @@ if not metrics:
 # %%
 score = scores.set_index(["situation", "metric"])["correlation"].unstack(sort=False)
 rivals = score[scores["metric"][scores["baseline"]].unique()]
-own = score.drop(columns=rivals.columns).dropna(how="all")
+own = score.drop(columns=rivals.columns).filter(situations, axis=0).dropna(how="all")
 
 advice = own.idxmax(axis=1).to_frame("best metric").assign(score=own.max(axis=1))
-book.table("advice", advice.join(rivals.filter(["guess", "val_bleu"])), ".2f")
+advice["guess"] = rivals["guess"]
+advice["held out"] = rivals.reindex(columns=["val_bleu", "val_loss"]).T.bfill().iloc[0]
+book.table("advice", advice.rename_axis("situation"), ".2f")
 
 # %% [markdown] tags=["finding"]
-# The best metric keeps changing, and in most rows its score is near the guess's, or the guess's with the sign reversed.
-# Where several tie, the table names one. To pick the right row you must already know what differs between your models
-# and whether more of it helps, and then you hardly need the metric. [The first page](overview.ipynb#What-to-use-when)
-# says what to use in its place.
+# On real models as on translators, the best metric keeps changing, and in most rows its score is near the guess's, or
+# the guess's with the sign reversed. Where several tie, the table names one. To pick the right row you must already
+# know what differs between your models and whether more of it helps, and then you hardly need the metric. **A held-out
+# score is never backwards, so use that.** [The first page](overview.ipynb#What-to-use-when) says what the weights are
+# still good for.
 #
 # These are estimates, and a small lead could hide in them. The scorecard's strict test of beating the guess cannot rule
-# one out: validation BLEU itself passes it in only 2 of the 11 rows that have it: `rate`, and the random search, where
+# one out: validation BLEU itself passes it in only 2 of the 11 rows that use it: `rate`, and the random search, where
 # the guess is more data. In the others, a metric's failure is no evidence.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 book.check("keeps changing", advice["best metric"].nunique() > len(advice) / 2)
-near = (advice["score"] - rivals["guess"].abs()).abs() < 0.1
+book.check("is never backwards", advice["held out"].min() > 0)
+near = (advice["score"] - advice["guess"].abs()).abs() < 0.1
 book.check("in most rows its score is near", near.mean() > 0.75)
 control = scores.query("metric == 'val_bleu'")["control_beats_guess"]
 book.check("only 2 of the 11", control_passes=control.sum(), controlled=len(control))

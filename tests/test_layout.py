@@ -44,16 +44,16 @@ def test_every_public_name_is_in_the_manual():
 
 
 def test_the_readmes_findings_are_the_datas():
-    findings = (ROOT / "README.md").read_text().split("## What we find")[1].split("##")[0]
-    card = genmetrics.scorecard(metrics="exp_lambda,mp_softrank").set_index(["situation", "metric"])
-    quoted = [("epochs", "exp_lambda"), ("epochs", "guess"), ("epochs, with decay", "exp_lambda")]
-    quoted += [("rate, above the best", "exp_lambda"), ("rate, above the best", "val_bleu")]
-    quoted += [("data, equal steps", "mp_softrank"), ("data, equal steps", "exp_lambda")]
-    quoted += [("random search", name) for name in ("mp_softrank", "guess", "from_spectra", "from_settings")]
-    values = card["correlation"][quoted]
+    findings, limits = (ROOT / "README.md").read_text().split("## What we find")[1].split("##")[:2]
+    card = genmetrics.scorecard(metrics="pl_alpha,exp_lambda,mp_softrank,fro_dist").set_index(["situation", "metric"])
+    quoted = [("fine-tuning, steps", "pl_alpha"), ("fine-tuning, steps", "val_loss")]
+    quoted += [("epochs", "exp_lambda"), ("epochs", "guess")]
+    quoted += [("epochs, with decay", "exp_lambda"), ("rate, above the best", "exp_lambda")]
+    quoted += [("random search", name) for name in ("mp_softrank", "from_spectra", "guess")]
+    values = card["correlation"][[*quoted, ("forgetting, rate", "fro_dist")]]
     assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
-    for name in "main", "interventions", "equal-steps", "search", "fine-tuning":
-        assert f" {genmetrics.load_study(name)['run'].nunique()} " in findings
+    for name in "search", "fine-tuning":
+        assert f" {genmetrics.load_study(name)['run'].nunique()} runs" in findings + limits
     drawn = pd.read_csv(ROOT / "book/static/summary.csv", index_col="situation")["exp_lambda"]
     now = card["correlation"].xs("exp_lambda", level="metric")[drawn.index]
     assert list(drawn) == pytest.approx(list(now), abs=0.005), "The picture is stale: run `make headline`."

@@ -371,7 +371,8 @@ book.table("forgets", forgets.rename_axis("metric"), ".2f")
 # **The distance ranks forgetting at 0.96 or better within a method, and at 0.92 across both.** The rate times the steps
 # does as well, though across the methods only in the units that we chose for it: with the plain rate it has 0.66. So
 # within a method, the distance is news only if you have no record of the training. And it is only a ranking. At one
-# distance, LoRA has usually forgotten less than a model with all its weights trained.
+# distance, LoRA has usually forgotten less than a model with all its weights trained, and a run on many captions less
+# than one on few.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 inside = forgets.drop(columns="both")
@@ -385,6 +386,10 @@ decades = tuned.pivot_table(
     "forgotten↓", np.log10(tuned["fro_dist"]) // 1, "method", "median"
 ).dropna()
 book.check("usually forgotten less", (decades["lora"] < decades["all"]).mean() > 0.5)
+decades = tuned.pivot_table(
+    "forgotten↓", ["method", np.log10(tuned["fro_dist"]) // 1], "captions", "median"
+)
+book.check("on many captions less", decades.diff(axis=1).iloc[:, -1].lt(0).mean() > 0.5)
 
 # %% [markdown]
 # ## If you fine-tune a model tomorrow
@@ -395,7 +400,7 @@ book.check("usually forgotten less", (decades["lora"] < decades["all"]).mean() >
 #    rate.
 # 3. **If you have only the weights, expect the fine-tune that is nearer its base to have forgotten less.**
 #    [`genmetrics compare`](your_model.ipynb) gives the distance. Compare only fine-tunes of one base, made by one
-#    method.
+#    method on the same data.
 #
 # These are small models, short runs and one easy task, scored by the loss. An update from instruction tuning, or from
 # billions of tokens, may behave otherwise.

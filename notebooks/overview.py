@@ -29,27 +29,26 @@ score = card.pivot(index="situation", columns="metric", values="correlation")
 judged = claims.judge(claims.names(), study)
 
 # %% [markdown] tags=["finding"]
-# **Not reliably. The weights show how a model was trained, and not whether that did it good.** We tested published
-# metrics, such as the exponent α of the [heavy tail](../book/manual/glossary.md#Tail) in a weight matrix's
-# [spectrum](../book/manual/glossary.md#Spectrum), on pretrained language models, on fine-tunes, and on hundreds of
-# small translators that we trained ourselves.
+# **Not reliably. The weights show how a model was trained, and seldom whether that helped.** Heavy-tail theory reads a
+# weight matrix's [spectrum](../book/manual/glossary.md#Spectrum), its squared singular values, and says that a smaller
+# exponent α of the [tail](../book/manual/glossary.md#Tail) marks a better model. We tested α and its rivals on
+# pretrained models of under a billion parameters, on fine-tunes, and on hundreds of small translators.
 #
-# - **The weights cannot pick your best model.** The metrics rarely do much better than a free guess, such as that more
-#   training is better, and they miss the point where more starts to do harm. A fine-tune can overfit until it is far
-#   worse than its base, while α moves by 1.4% at most.
-# - **They can tell what changed, and how much.** They show which matrices a fine-tune touched and how far it moved, and
-#   that distance ranks how much it has forgotten. They also carry the marks of training time and of data, which is
-#   enough for seven of sixteen published claims to reproduce.
-# - **So score your models on held-out text.** In our fine-tunes a few dozen sentences beat every metric. Use the
-#   weights to see what changed.
+# - **The weights cannot pick your best model.** A metric rarely tells you more than the training settings do, once you
+#   know which way each setting helps. None sees where a higher learning rate starts to do harm. A fine-tune can overfit
+#   until it is far worse than its base, while the α of its weights stays within 1.4%.
+# - **They can tell what changed, and how much.** Beside the base model, they show which matrices a fine-tune touched
+#   and how far it moved. That distance ranks how much it has forgotten, even if you have no record of its training. And
+#   among models that were trained alike, a heavier tail often marks more data or more regularisation.
+# - **So score your models on held-out text.** In our fine-tunes a few dozen sentences beat every metric.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 papers = genmetrics.catalogue().query("origin != 'control'").index
 published = score.loc[:, score.columns.str.removesuffix("_median").isin(papers)]
 best, shape = published.max(axis=1), score[stats.family("shape")]
-book.check("rarely do much better", (best - score["guess"].abs() < 0.1).mean() > 0.8)
+book.check("rarely tells you more", (best - score["guess"].abs() < 0.1).mean() > 0.8)
 sides = published.loc[["rate, below the best", "rate, above the best"]]
-book.check("miss the point", sides.min().max() < 0)
+book.check("None sees where", sides.min().max() < 0)
 tuned = genmetrics.load_study("fine-tuning")
 base = tuned.groupby("run")[["pl_alpha", "eval_loss"]].transform("first")
 full = tuned.index[tuned["method"] == "all"]
@@ -57,22 +56,22 @@ book.check(
     "far worse than its base", (tuned["eval_loss"] - base["eval_loss"])[full].max() > 1
 )
 moved = (tuned["pl_alpha"] / base["pl_alpha"] - 1)[full].abs()
-book.check("by 1.4%", alpha_moves=moved.max(), source=tuned)
+book.check("within 1.4%", alpha_moves=moved.max(), source=tuned)
 book.check(
     "ranks how much it has forgotten", score["fro_dist"]["forgetting, rate"] > 0.9
 )
-stated = [one.as_stated for one in judged.values()]
-book.check("seven of sixteen", stated.count("holds") == 7, len(stated) == 16)
+marks = score["hill_alpha"][["data, equal steps", "decay"]]
+book.check("more data or more regularisation", marks.min() > 0.4)
 choices = score.loc[["fine-tuning, steps", "fine-tuning, rate"]]
 book.check("beat every metric", choices.idxmax(axis=1).eq("val_loss").all())
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]
 groups = {
-    "Real models": {
-        "pretrained size": "sizes in a pretrained series",
+    "Pretrained models": {
+        "pretrained size": "sizes in one series",
         "fine-tuning, steps": "checkpoints of a fine-tune",
         "fine-tuning, rate": "learning rates of a fine-tune",
-        "fragility, pruned, place fixed": "matrices, by cost of pruning",
+        "fragility, pruned, place fixed": "matrices, by harm if pruned",
     },
     "Small translators": {
         "epochs": "epochs of one run",
@@ -81,18 +80,16 @@ groups = {
         "width": "widths",
         "rate, below the best": "learning rates, up to the best",
         "rate, above the best": "learning rates, past the best",
-        "random search": "runs of a random search",
+        "random search": "settings drawn at random",
     },
 }
+hollow = {"ms": 8, "mfc": "none", "mew": 1.5}
 rivals = {
-    "guess": ("the free guess", "|", {"c": "#222222", "ms": 15, "mew": 2.5}),
-    "held_out": ("running it on a little text", "D", {"c": "#009E73"}),
+    "guess": ("guess: more is better", "|", {"c": "#222222", "ms": 15, "mew": 2.5}),
+    "held_out": ("a held-out score", "D", {"c": "#009E73"}),
     "pl_alpha": ("α", "o", {"c": "#0072B2"}),
-    "exp_lambda": (
-        "λ, the paper's best",
-        "s",
-        {"c": "#D55E00", "ms": 8, "mfc": "none", "mew": 1.5},
-    ),
+    "exp_lambda": ("λ", "s", {"c": "#D55E00", **hollow}),
+    "mp_softrank": ("soft rank", "^", {"c": "#CC79A7", **hollow}),
 }
 held_out = score.reindex(columns=["val_bleu", "val_loss", "half_the_text"])
 shown = score.assign(held_out=held_out.bfill(axis=1)["val_bleu"])[list(rivals)]
@@ -111,42 +108,49 @@ for ax, (title, rows) in zip(axes, shown.items()):
     ax.set_xticks([-1, 0, 1], ["−1\nbackwards", "0\nchance", "+1\nperfect"])
     ax.set(xlim=(-1.15, 1.15), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(color="#e4e4e4")
-    if ax is axes[0]:
-        ax.figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=9)
+for ax in axes[-1:]:
+    ax.set_xlabel("rank correlation with quality")
+    tight = {"handletextpad": 0, "columnspacing": 0.8, "frameon": False, "fontsize": 9}
+    ax.figure.legend(loc="outside upper center", ncols=5, **tight)
 book.figure("summary", shown)
 
 # %% [markdown] tags=["caption"]
 # <a id="overview-summary"></a>
-# **α and λ never beat running the model, and each is often backwards.** How well four predictors put models in order of
-# quality, as a mean rank correlation. Quality is the loss on held-out text, or for translators the test
-# [BLEU](../book/manual/glossary.md#BLEU). The guess is that a larger model, a later step, a higher rate or more data is
-# better. The fourth row ranks the matrices inside one model, and guesses by their norm. [The
-# scorecard](scorecard.ipynb) has all the metrics and situations, with intervals.
+# **A held-out score is never backwards, and each metric sometimes is.** How well each puts models in order of quality,
+# which is the loss on test text, or for translators [BLEU](../book/manual/glossary.md#BLEU). α is the best-known
+# metric, λ did best in the paper that we test, and the soft rank is among the steadiest here. The held-out score is
+# BLEU on a thousand sentences for finished translators, and otherwise a loss; in the first row it would be the quality
+# itself. The fourth row ranks one model's matrices with their role and block held fixed, and guesses by their norm.
+# [The scorecard](scorecard.ipynb) has every metric and situation, with intervals.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 drawn = pd.concat(shown)
-both = drawn[["pl_alpha", "exp_lambda"]]
-book.check("never beat running", not both.gt(drawn["held_out"], axis=0).any(axis=None))
-book.check("often backwards", both.lt(0).mean().min() > 0.4)
+book.check("is never backwards", drawn["held_out"].min() > 0)
+book.check("each metric sometimes is", drawn.drop(columns="held_out").min().max() < 0)
+book.check(
+    "among the steadiest", shape.mean().rank(ascending=False)["mp_softrank"] <= 3
+)
 
 # %% [markdown] tags=["finding"]
 # ## What to use when
 #
-# - **To pick a checkpoint or a learning rate**, use held-out data, scored by the measure that you care about. Among our
-#   translators it ranks the rates at 0.89, and no published metric of the weights passes 0.32.
-# - **To see what a fine-tune or a conversion did**, use [`genmetrics compare`](your_model.ipynb) against the original.
-#   Of two fine-tunes that were made alike, expect the nearer to have forgotten less. To learn whether the model still
-#   works, run it.
+# - **To pick a checkpoint or a learning rate**, use held-out data, scored by the measure that you care about. Over all
+#   our translators' rates, validation BLEU scores 0.89, and no published metric of the weights passes 0.32. The loss is
+#   no stand-in for BLEU: [stopping by it](time_wise.ipynb#Stopping-early-by-a-metric) did worse than keeping the last
+#   epoch.
+# - **To see what a fine-tune or a conversion did**, run [`genmetrics compare base/ tuned/`](your_model.ipynb). Of two
+#   fine-tunes by one method on the same data, expect the nearer to have forgotten less. To learn whether the model
+#   still works, run it.
 # - **To prune a small model hard**, [cut its later blocks harder](pruning.ipynb#If-you-must-prune-a-model-tomorrow),
-#   and keep a plan from α only if it beats that on your text.
+#   and let α set their sparsities only if it beats that on your text.
 # - **To choose with no data at all**, use what you know: more data, a larger model of the same series, a later
 #   checkpoint of a run that does not repeat its data much.
-# - **To describe a spectrum's shape**, use `mp_softrank` or `hill_alpha`, between models with the same dimensions and
-#   training settings. They ignore the size of the weights, but they are no score of quality.
+# - **To describe a spectrum's shape**, use the soft rank (`mp_softrank`) or `hill_alpha`, between models with the same
+#   dimensions and training settings. They ignore the size of the weights, but they can point the wrong way on quality.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 rows = card.rename(columns={"correlation": "value"}).set_index(["situation", "metric"])
-book.check("the rates at 0.89", rate_held_out=rows.loc["rate", "val_bleu"], source=card)
+book.check("BLEU scores 0.89", rate_held_out=rows.loc["rate", "val_bleu"], source=card)
 book.check("passes 0.32", rate_best=best["rate"], source=card)
 
 # %% [markdown]
@@ -167,10 +171,10 @@ book.check("passes 0.32", rate_best=best["rate"], source=card)
 # | Metric | What it measures |
 # |---|---|
 # | `exp_lambda` | how fast the tail dies away, as the rate λ of an exponential. `e_tpl_lambda` is a close relative |
-# | `pl_alpha` | the same, as the exponent α of a power law. `hill_alpha` fits more of the tail: steadier, and lower |
+# | `pl_alpha` | the same, as the exponent α of a power law. `hill_alpha` fits more of the tail, and is steadier |
 # | `pl_ks_distance` | how badly that power law fits |
-# | `mp_softrank` | the largest eigenvalue that noise would give, over the largest that there is |
-# | `log_norm` | how large the weights are. This is a *scale* metric, and those above are *shape* metrics |
+# | `mp_softrank` | the largest eigenvalue that noise would give, over the largest observed: the *soft rank* |
+# | `log_norm` | how large the weights are. The paper calls this a *scale* metric, and those above *shape* metrics |
 #
 # This book rebuilds their experiments, with [38 metrics](metrics.ipynb), and adds the controls that they lack. Every
 # figure is computed from stored runs when the book is built, by a notebook that you can download, edit and point at
@@ -179,9 +183,10 @@ book.check("passes 0.32", rate_best=best["rate"], source=card)
 # %% [markdown] tags=["finding"]
 # ## What we found
 #
-# **The paper's main pattern [reproduces](time_wise.ipynb#Is-this-the-paper's-result?), but a clock does better.** Over
-# the epochs of a translator, the shape metrics fall as they should, and the norms rise, which they should not. The
-# paper's best metric, `exp_lambda`, has a rank correlation of 0.74 with quality. "A later step is better" scores 0.97.
+# **The paper's main pattern [reproduces](time_wise.ipynb#Is-this-the-paper's-result?), but counting steps does
+# better.** Over the epochs of a translator, the shape metrics fall as they should, and the norms rise, as if the model
+# were getting worse. The paper's best metric, `exp_lambda`, has a rank correlation of 0.74 with quality. "A later step
+# is better" scores 0.97.
 #
 # **Little of it survives controls.**
 #
@@ -189,15 +194,18 @@ book.check("passes 0.32", rate_best=best["rate"], source=card)
 #   with [weight decay](interventions.ipynb) it scores −0.40, because it runs backwards where the weights shrink.
 # - [Past the best learning rate](hyperparameter_slices.ipynb#Learning-rate) it scores −0.84, and most shape metrics
 #   fail with it. The paper warns of this: its theory is for models that are already well tuned.
-# - Pure shape says something among models trained alike. `mp_softrank` follows training even under decay (0.71), and at
-#   [equal steps](equal_steps.ipynb) and rates it finds the model that had more data (0.98). But it prefers [the worse
-#   of two optimisers](heavy_tails.ipynb), and it [turns round](long_runs.ipynb) in longer runs at a high rate.
-# - The weights hold more than the metrics see. In [a random search](search.ipynb) no metric of the weights passes 0.36,
-#   and a regression that learnt from the spectra of other runs reaches 0.76. But counting the training data gives 0.80.
+# - Metrics that ignore the size of the weights say something among models trained alike. `mp_softrank` follows training
+#   even under decay (0.71), and at [equal steps](equal_steps.ipynb) and rates it finds the model that had more data
+#   (0.98). Of two twins it always picks the one with dropout, which generalises better, as the plain norm does too. But
+#   it prefers [the worse of two optimisers](heavy_tails.ipynb), and it [reverses](long_runs.ipynb) in longer runs at
+#   a high rate.
+# - The weights hold more than the metrics see. In [a random search](search.ipynb) over seven settings, no metric of the
+#   weights alone passes 0.36, and a regression that learnt from the spectra of other runs reaches 0.76. But counting
+#   the training data gives 0.80.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 epochs, with_decay = rows.loc["epochs"], rows.loc["epochs, with decay"]
-book.check("a clock does better", score["guess"]["epochs"] > best["epochs"])
+book.check("counting steps does better", score["guess"]["epochs"] > best["epochs"])
 book.check("the shape metrics fall", shape.loc["epochs"].min() > 0)
 book.check("the norms rise", score.filter(regex="^log_.*norm").loc["epochs"].max() < 0)
 book.check("of 0.74", exp_lambda=epochs.loc["exp_lambda"], source=card)
@@ -214,6 +222,13 @@ book.check("scores −0.84", past_best=past.loc["exp_lambda"], source=card)
 book.check("most shape metrics fail", shape.loc["rate, above the best"].median() < -0.5)
 book.check("decay (0.71)", softrank=with_decay.loc["mp_softrank"], source=card)
 book.check("more data (0.98)", softrank_steps=steps.loc["mp_softrank"], source=card)
+thesis = stats.trained(genmetrics.load_study("thesis"))
+twins = stats.between_twins(
+    stats.final_values(thesis), ["mp_softrank", "log_norm", "test_bleu"], "dropout"
+)
+book.check(
+    "always picks", twins.iloc[:, :2].max(axis=None) < 0 < twins["test_bleu"].min()
+)
 book.check("the worse of two optimisers", score["mp_softrank"]["optimiser"] < -0.5)
 searched = rows.loc["random search"]
 search_best = searched.query("not baseline")["value"].max()
@@ -228,10 +243,12 @@ book.check("gives 0.80", searched["value"]["guess"], source=card)
 #   series and backwards in another. `pl_ks_distance` mostly orders the sizes within a series, but is weak across
 #   families.
 # - In [a fine-tune](fine_tuning.ipynb), the α of the weights misses overfitting, and is smallest, which should be best,
-#   where a high rate has wrecked the model. The distance from the base ranks the rates by what was forgotten at 0.98,
-#   as the rate itself does.
-# - Inside a model, α says a little about [which matrices are fragile](pruning.ipynb). But at 70% sparsity, a plain ramp
-#   over depth makes a better plan than α does in all six models.
+#   where a high rate has wrecked the model. The α of the *change* in the weights does rise with overfitting, but into
+#   the range that is advertised as safe. The distance from the base ranks the rates by the rise in the loss on other
+#   text at 0.98, as the rate itself does.
+# - Inside a model, the α that is used for [pruning](pruning.ipynb) says a little about which matrices are fragile once
+#   their role and block are held fixed, and without that it is backwards. At 70% sparsity, a plain ramp over depth
+#   prunes better than α does in all six models.
 # - [The metrics can be fooled](fooling.ipynb). You can wreck a model and keep every eigenvalue, or move α and keep
 #   every output.
 
@@ -244,6 +261,12 @@ book.check("mostly orders the sizes", real["pl_ks_distance"] > 0.8)
 across = models["pl_ks_distance"].corr(models["bits_per_byte"], "spearman")
 book.check("weak across families", across < 0.5)
 book.check("is smallest", tuned["lr"][tuned["pl_alpha"].idxmin()] == tuned["lr"].max())
+overfit = tuned.loc[full][(tuned["eval_loss"] > base["eval_loss"])[full]]
+book.check(
+    "does rise with overfitting",
+    overfit["update_alpha"].min() > tuned["update_alpha"].quantile(0.9),
+)
+book.check("advertised as safe", overfit["update_alpha"].between(2, 6).all())
 forgets = rows.loc["forgetting, rate"]
 book.check("at 0.98", distance=forgets.loc["fro_dist"], source=tuned)
 book.check(
@@ -251,8 +274,9 @@ book.check(
 )
 fragile = score["alpha_peak"]["fragility, pruned, place fixed"]
 book.check("says a little", 0 < fragile < 0.3)
+book.check("it is backwards", score["alpha_peak"]["fragility, pruned"] < 0)
 plans = genmetrics.load_pruning()[1].query("sparsity == 0.7")
-book.check("at 70%", plans["sparsity"].max(), source=plans)
+book.check("At 70%", plans["sparsity"].max(), source=plans)
 losses = plans.pivot(index="hub_id", columns="plan", values="loss")
 book.check("in all six", list(losses["ramp up"] < losses["AlphaPruning"]) == [True] * 6)
 
@@ -283,10 +307,10 @@ real = [genmetrics.load_study("fine-tuning"), genmetrics.load_pretrained()]
 book.evidence(genmetrics.load_study(study or suite), *real)
 
 # %% [markdown] tags=["finding"]
-# That the metrics rarely beat a guess describes our estimates, and does not prove that none could. [The
-# scorecard](scorecard.ipynb) has a strict test of beating the guess, but it is mostly too weak for a failure to count.
-# Among the translators, even validation BLEU passes it only twice: across learning rates, where one metric also does,
-# narrowly, and in the random search, where none does.
+# These are estimates, and a small lead for a metric could hide in them. [The scorecard](scorecard.ipynb) has a strict
+# test of beating the guess or its reverse, but it is mostly too insensitive to rule a metric out. Among the
+# translators, even validation BLEU passes it only twice: across learning rates, where the guess is poor and one metric
+# also does, narrowly, and in the random search, where none does.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 control = card.query("metric == 'val_bleu' and beats_guess")
@@ -305,23 +329,24 @@ book.check("one metric also does, narrowly", list(passing["lead"] < 0.15) == [Tr
 # added the first verdict after the results were known, since the second alone hid what reproduces.
 
 # %% [markdown] tags=["finding"]
-# **As stated, seven claims hold and none fails, though claim 10 escapes by a hair.** Under controls that one fails, and
-# one of the seven still holds. The other six become inconclusive, mostly because they depend on the *reading*: the fit,
-# the sign or the rates. That does not refute them. Most of the rest stay open both ways, and for two we lack the
-# models. Each number in the table links to its evidence.
+# **As stated, seven claims hold and none fails, though claim 10 nearly does.** Under controls it fails, and only one of
+# the seven still holds. The other six become inconclusive, mostly because they depend on the *reading*: the fit, the
+# sign or the rates. That does not refute them. Most of the rest are inconclusive under both tests, and for two we lack
+# the models. Each number in the table links to its evidence.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
+stated = [one.as_stated for one in judged.values()]
 strict = [one.verdict for one in judged.values()]
-book.check("seven claims hold", stated.count("holds") == 7)
+book.check("seven claims hold", stated.count("holds") == 7, len(stated) == 16)
 book.check("none fails", "does not hold" not in stated)
 tenth = judged["depth_moves_only_products"]
-book.check("escapes by a hair", "too close to call" in set(tenth.findings["verdict"]))
-book.check("that one fails", tenth.verdict == "does not hold")
+book.check("nearly does", "too close to call" in set(tenth.findings["verdict"]))
+book.check("Under controls it fails", tenth.verdict == "does not hold")
 both = list(zip(stated, strict))
 book.check("one of the seven still holds", both.count(("holds", "holds")) == 1)
 book.check("The other six", both.count(("holds", "inconclusive")) == 6)
 
-book.check("Most of the rest stay open", both.count(("inconclusive",) * 2) > 9 / 2)
+book.check("Most of the rest", both.count(("inconclusive",) * 2) > 9 / 2)
 book.check("for two we lack the models", strict.count("not tested") == 2)
 
 # %% jupyter={"source_hidden": true} tags=["remove-input"]

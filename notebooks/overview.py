@@ -40,7 +40,7 @@ judged = claims.judge(claims.names(), study)
 # - **They can tell what changed, and how much.** Beside the base model, they show which matrices a fine-tune touched
 #   and how far it moved. That distance ranks how much it has forgotten, even if you have no record of its training. And
 #   among models that were trained alike, a heavier tail often marks more data or more regularisation.
-# - **So score your models on held-out text.** In our fine-tunes a few dozen sentences beat every metric.
+# - **So score your models on held-out text.** In our fine-tunes of Pythia-70M, a few dozen sentences beat every metric.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 papers = genmetrics.catalogue().query("origin != 'control'").index
@@ -120,8 +120,8 @@ book.figure("summary", shown)
 # which is the loss on test text, or for translators [BLEU](../book/manual/glossary.md#BLEU). α is the best-known
 # metric, λ did best in the paper that we test, and the soft rank is among the steadiest here. The held-out score is
 # BLEU on a thousand sentences for finished translators, and otherwise a loss; in the first row it would be the quality
-# itself. The fourth row ranks one model's matrices with their role and block held fixed, and guesses by their norm.
-# [The scorecard](scorecard.ipynb) has every metric and situation, with intervals.
+# itself. The fourth row ranks one model's matrices with their role and block held fixed, and guesses by their norm. In
+# the last, the guess is more data. [The scorecard](scorecard.ipynb) has every metric and situation, with intervals.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 drawn = pd.concat(shown)
@@ -136,8 +136,8 @@ book.check(
 #
 # - **To pick a checkpoint or a learning rate**, use held-out data, scored by the measure that you care about. Over all
 #   our translators' rates, validation BLEU scores 0.89, and no published metric of the weights passes 0.32. The loss is
-#   no stand-in for BLEU: [stopping by it](time_wise.ipynb#Stopping-early-by-a-metric) did worse than keeping the last
-#   epoch.
+#   no stand-in for BLEU: in runs that overfit, [stopping by it](time_wise.ipynb#Stopping-early-by-a-metric) did worse
+#   than keeping the last epoch.
 # - **To see what a fine-tune or a conversion did**, run [`genmetrics compare base/ tuned/`](your_model.ipynb). Of two
 #   fine-tunes by one method on the same data, expect the nearer to have forgotten less. To learn whether the model
 #   still works, run it.

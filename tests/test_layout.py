@@ -51,7 +51,8 @@ def test_the_readmes_findings_are_the_datas():
     quoted += [("epochs, with decay", "exp_lambda"), ("rate, above the best", "exp_lambda")]
     quoted += [("random search", name) for name in ("mp_softrank", "from_spectra", "guess")]
     values = card["correlation"][[*quoted, ("forgetting, rate", "fro_dist")]]
-    assert re.findall(r"−?\d\.\d\d", findings) == [f"{value:.2f}".replace("-", "−") for value in values]
+    typed = [float(one) for one in re.findall(r"-?\d\.\d\d", findings.replace("−", "-"))]
+    assert typed == pytest.approx(list(values), abs=0.005 + 1e-9)  # a tie may be rounded either way
     for name in "search", "fine-tuning":
         assert f" {genmetrics.load_study(name)['run'].nunique()} runs" in findings + limits
     drawn = pd.read_csv(ROOT / "book/static/summary.csv", index_col="situation")["exp_lambda"]

@@ -119,9 +119,10 @@ book.figure("summary", shown)
 # **A held-out score is never backwards, and each metric sometimes is.** How well each puts models in order of quality,
 # which is the loss on test text, or for translators [BLEU](../book/manual/glossary.md#BLEU). α is the best-known
 # metric, λ did best in the paper that we test, and the soft rank is among the steadiest here. The held-out score is
-# BLEU on a thousand sentences for finished translators, and otherwise a loss; in the first row it would be the quality
-# itself. The fourth row ranks one model's matrices with their role and block held fixed, and guesses by their norm. In
-# the last, the guess is more data. [The scorecard](scorecard.ipynb) has every metric and situation, with intervals.
+# BLEU on a thousand sentences for finished translators, and otherwise a loss; for the sizes in a series it would be the
+# quality itself. A model's matrices are ranked with their role and block held fixed, and guessed by their norm. Among
+# random settings, the guess is more data. [The scorecard](scorecard.ipynb) has every metric and situation, with
+# intervals.
 
 # %% jupyter={"source_hidden": true} tags=["check"]
 drawn = pd.concat(shown)

@@ -463,8 +463,9 @@ book.check("the difference vanishes", abs(one["value"]["textbook"]) < 0.1)
 # For each kind of comparison, here is the papers' metric from the weights with the highest mean [signed
 # correlation](../book/manual/glossary.md#Signed-correlation) with quality. Beside it are the free guess, that more is
 # better or, of two optimisers, that Muon is; and a held-out score, which is validation BLEU, or else the validation
-# loss. The first three rows are of real models, and the rest of our translators. The metric was picked on the models
-# that score it, so expect less from it on yours. [The scorecard](scorecard.ipynb) has all of them.
+# loss. The rows for pretrained sizes and for fine-tuning are of real models, and the rest of translators. The metric
+# was picked on the models that score it, so expect less from it on yours. [The scorecard](scorecard.ipynb) has all of
+# them.
 
 # %% tags=["hide-input"]
 situations = ["pretrained size", "fine-tuning, steps", "fine-tuning, rate"]
